@@ -1,0 +1,12 @@
+//! The libraries that ship inside the command.
+
+pub struct Library {
+    pub file: &'static str,
+    pub package: &'static str,
+    pub features: &'static str,
+}
+
+pub const LIBRARIES: &[Library] = &[
+    Library { file: "libopnew.so", package: "opnew-preload", features: "" },
+    Library { file: "libopnew.a", package: "opnew-preload", features: "archive" },
+];

@@ -1,0 +1,62 @@
+//! Builds the runtime libraries and embeds them in the command, which is all that `cargo install`
+//! ships. They need a Cargo run of their own: no `std`, no unwinding, and whole-program LTO.
+
+mod libraries;
+mod link;
+
+use libraries::{LIBRARIES, Library};
+use std::hash::{DefaultHasher, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+fn main() -> Result {
+    println!("cargo::rerun-if-changed=build");
+    if env::var_os("CARGO_FEATURE_COMMAND").is_none() {
+        return Ok(());
+    }
+    println!("cargo::rerun-if-changed=layers");
+    let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?);
+    // OUT_DIR is PROFILE/build/PACKAGE/out.
+    let profile = out.ancestors().nth(3).ok_or("OUT_DIR is not in a target folder")?;
+    let work = profile.with_file_name("runtime-build");
+
+    let mut digest = DefaultHasher::new();
+    let mut table = String::new();
+    for library in LIBRARIES {
+        let built = out.join(library.file);
+        link::link(&compile(library, &work)?, &built)?;
+        digest.write(&fs::read(&built)?);
+        table += &format!("({:?}, include_bytes!({built:?})),", library.file);
+        // Renamed into place, because a running program may have the old file mapped.
+        let copy = out.join("copy");
+        fs::copy(&built, &copy)?;
+        fs::rename(&copy, profile.join(library.file))?;
+    }
+    fs::write(out.join("libraries.rs"), format!("&[{table}]"))?;
+    println!("cargo::rustc-env=OPNEW_LIBRARIES_DIGEST={:016x}", digest.finish());
+    Ok(())
+}
+
+/// Compiles a library and all that it uses into one object file.
+fn compile(library: &Library, work: &Path) -> Result<PathBuf> {
+    let object = work.join(format!("{}.o", library.file));
+    run(Command::new(env::var_os("CARGO").ok_or("CARGO is not set")?)
+        .args(["rustc", "--profile=runtime", "--crate-type=staticlib"])
+        .args(["--package", library.package, "--features", library.features])
+        .arg("--target-dir")
+        .arg(work)
+        .args(["--", &format!("--emit=obj={}", object.display())])
+        // Exceptions and debuggers walk through these frames.
+        .env("CARGO_ENCODED_RUSTFLAGS", "-Cforce-unwind-tables=yes")
+        // Under `cargo clippy` the outer run does the linting.
+        .env_remove("RUSTC_WORKSPACE_WRAPPER"))?;
+    Ok(object)
+}
+
+fn run(command: &mut Command) -> Result {
+    let status = command.status().map_err(|error| format!("cannot run {command:?}: {error}"))?;
+    if status.success() { Ok(()) } else { Err(format!("{command:?} failed").into()) }
+}

@@ -1,0 +1,111 @@
+//! The modules that the loader has mapped, and their symbols.
+//!
+//! `dlsym` cannot serve: it allocates, and does not see libraries opened with `RTLD_LOCAL`.
+
+mod symbols;
+
+use core::ffi::{CStr, c_int, c_void};
+use core::ops::Range;
+use libc::{Elf64_Ehdr, Elf64_Phdr, dl_phdr_info};
+
+/// The executable or a shared library. Valid until it is unloaded.
+#[derive(Clone, Copy)]
+pub struct Module {
+    /// What is added to the addresses in the file.
+    pub bias: usize,
+    /// The path that it was loaded by. Empty for the executable.
+    pub name: &'static CStr,
+    pub segments: &'static [Elf64_Phdr],
+}
+
+/// Visits modules in the order that they were loaded, until `visit` has an answer.
+///
+/// This takes the lock on the loader's list, so hold no lock that `malloc` or `free` needs.
+pub fn find_module<T>(mut visit: impl FnMut(Module) -> Option<T>) -> Option<T> {
+    type Step<'a> = &'a mut dyn FnMut(Module) -> bool;
+    unsafe extern "C" fn each(info: *mut dl_phdr_info, _: usize, step: *mut c_void) -> c_int {
+        // SAFETY: the loader describes a mapped module, and `step` is the closure below.
+        unsafe {
+            let info = &*info;
+            let module = Module {
+                bias: info.dlpi_addr as usize,
+                name: if info.dlpi_name.is_null() { c"" } else { CStr::from_ptr(info.dlpi_name) },
+                segments: core::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()),
+            };
+            (*step.cast::<Step>())(module).into()
+        }
+    }
+    let mut answer = None;
+    let mut step: Step = &mut |module| {
+        answer = visit(module);
+        answer.is_some()
+    };
+    // SAFETY: `each` matches the data, which outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(each), (&raw mut step).cast()) };
+    answer
+}
+
+/// The first definition of `name` in any module but the one that holds this code.
+pub fn foreign_symbol(name: &CStr) -> Option<usize> {
+    find_module(|module| module.symbol(name).filter(|_| !module.is_own()))
+}
+
+impl Module {
+    pub fn containing(address: usize) -> Option<Self> {
+        find_module(|module| module.contains(address).then_some(module))
+    }
+
+    /// The library that the kernel maps into every process. Takes no lock.
+    pub fn vdso() -> Option<Self> {
+        // SAFETY: the kernel passes zero, or the address of a whole ELF image.
+        unsafe {
+            let start = libc::getauxval(libc::AT_SYSINFO_EHDR) as usize;
+            let header = (start as *const Elf64_Ehdr).as_ref()?;
+            let table = (start + header.e_phoff as usize) as *const Elf64_Phdr;
+            let segments = core::slice::from_raw_parts(table, header.e_phnum.into());
+            let first = segments.iter().find(|segment| segment.p_type == libc::PT_LOAD)?;
+            Some(Self { bias: start.wrapping_sub(first.p_vaddr as usize), name: c"", segments })
+        }
+    }
+
+    /// Where `segment` lies in memory.
+    pub fn addresses(&self, segment: &Elf64_Phdr) -> Range<usize> {
+        let start = self.bias.wrapping_add(segment.p_vaddr as usize);
+        start..start + segment.p_memsz as usize
+    }
+
+    pub fn segments_of(&self, kind: u32) -> impl Iterator<Item = &'static Elf64_Phdr> + use<> {
+        self.segments.iter().filter(move |segment| segment.p_type == kind)
+    }
+
+    /// The loaded segment that holds `address`.
+    pub fn segment_at(&self, address: usize) -> Option<&'static Elf64_Phdr> {
+        self.segments_of(libc::PT_LOAD).find(|segment| self.addresses(segment).contains(&address))
+    }
+
+    pub fn contains(&self, address: usize) -> bool {
+        self.segment_at(address).is_some()
+    }
+
+    /// Whether this very code is part of the module.
+    pub fn is_own(&self) -> bool {
+        static MARK: u8 = 1;
+        self.contains(&raw const MARK as usize)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lookup_agrees_with_dlsym() {
+        // A plain function, an indirect one, one with an old version too, and data.
+        for name in [c"getpid", c"strlen", c"memcpy", c"stderr"] {
+            // SAFETY: looks a name up, and nothing more.
+            let expected = unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) };
+            assert_eq!(foreign_symbol(name), Some(expected as usize), "{name:?}");
+        }
+        assert_eq!(foreign_symbol(c"no_such_symbol"), None);
+    }
+}

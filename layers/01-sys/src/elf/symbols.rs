@@ -1,0 +1,110 @@
+//! Lookup in a loaded module's dynamic symbol table.
+
+use super::Module;
+use core::ffi::{CStr, c_char};
+use core::iter::successors;
+use libc::Elf64_Sym;
+
+const DT_NULL: usize = 0;
+const DT_NEEDED: usize = 1;
+const DT_HASH: usize = 4;
+const DT_STRTAB: usize = 5;
+const DT_SYMTAB: usize = 6;
+const DT_GNU_HASH: usize = 0x6fff_fef5;
+const DT_VERSYM: usize = 0x6fff_fff0;
+const STT_GNU_IFUNC: u8 = 10;
+const VERSION_HIDDEN: u16 = 0x8000;
+
+impl Module {
+    /// The address of the default version of `name`, if this module defines and exports it.
+    pub fn symbol(&self, name: &CStr) -> Option<usize> {
+        // SAFETY: the entry lies in the module's symbol table.
+        let entry = unsafe { *self.symbol_entry(name)? };
+        let address = self.bias.wrapping_add(entry.st_value as usize);
+        if entry.st_info & 0xf != STT_GNU_IFUNC {
+            return Some(address);
+        }
+        // SAFETY: an indirect function's value is a resolver that takes no arguments.
+        Some(unsafe { core::mem::transmute::<usize, extern "C" fn() -> usize>(address)() })
+    }
+
+    /// The table entry behind [`Module::symbol`].
+    pub fn symbol_entry(&self, name: &CStr) -> Option<*const Elf64_Sym> {
+        let symbols = self.table::<Elf64_Sym>(DT_SYMTAB)?;
+        let strings = self.table::<c_char>(DT_STRTAB)?;
+        let versions = self.table::<u16>(DT_VERSYM);
+        // SAFETY: indices come from the hash table, and the loader relies on the same tables.
+        unsafe {
+            let defines = |&index: &usize| {
+                let symbol = &*symbols.add(index);
+                symbol.st_shndx != 0
+                    && versions.is_none_or(|all| *all.add(index) & VERSION_HIDDEN == 0)
+                    && CStr::from_ptr(strings.add(symbol.st_name as usize)) == name
+            };
+            let index = match self.table(DT_GNU_HASH) {
+                Some(table) => gnu_chain(table, name).find(defines),
+                None => system_v_chain(self.table(DT_HASH)?, name).find(defines),
+            };
+            Some(symbols.add(index?))
+        }
+    }
+
+    /// The names of the libraries that this module asks for.
+    pub fn needed(&self) -> impl Iterator<Item = &'static CStr> {
+        let strings = self.table::<c_char>(DT_STRTAB);
+        // SAFETY: a `DT_NEEDED` value is an offset into the string table.
+        let name = move |offset| Some(unsafe { CStr::from_ptr(strings?.add(offset)) });
+        self.dynamic_values(DT_NEEDED).filter_map(name)
+    }
+
+    fn dynamic_values(&self, tag: usize) -> impl Iterator<Item = usize> {
+        let entries = self.segments_of(libc::PT_DYNAMIC).flat_map(|segment| {
+            let range = self.addresses(segment);
+            // SAFETY: the dynamic segment is mapped, and holds pairs of tag and value.
+            unsafe {
+                core::slice::from_raw_parts(range.start as *const [usize; 2], range.len() / 16)
+            }
+        });
+        entries
+            .take_while(|entry| entry[0] != DT_NULL)
+            .filter_map(move |entry| (entry[0] == tag).then_some(entry[1]))
+    }
+
+    fn table<T>(&self, tag: usize) -> Option<*const T> {
+        let value = self.dynamic_values(tag).next()?;
+        // The loader adds the bias in place, unless the dynamic segment is read-only.
+        Some(if self.contains(value) { value } else { value.wrapping_add(self.bias) } as *const T)
+    }
+}
+
+/// Indices of the symbols in `name`'s bucket of a `DT_GNU_HASH` table.
+unsafe fn gnu_chain(table: *const u32, name: &CStr) -> impl Iterator<Item = usize> {
+    let mix = |hash: u32, &byte: &u8| hash.wrapping_mul(33).wrapping_add(byte.into());
+    let hash = name.to_bytes().iter().fold(5381, mix) as usize;
+    // SAFETY: four words, the filter, the buckets, then a hash for each symbol from `first`.
+    unsafe {
+        let [bucket_count, first, filter_words] = [0, 1, 2].map(|word| *table.add(word) as usize);
+        let buckets = table.add(4 + 2 * filter_words);
+        let hash_of = move |index: usize| *buckets.add(bucket_count + index - first) as usize;
+        let start = hash.checked_rem(bucket_count).map(|bucket| *buckets.add(bucket) as usize);
+        let next = move |&index: &usize| (hash_of(index) & 1 == 0).then_some(index + 1);
+        successors(start.filter(|&index| index != 0), next)
+            .filter(move |&index| hash_of(index) | 1 == hash | 1)
+    }
+}
+
+/// Indices of the symbols in `name`'s bucket of a `DT_HASH` table.
+unsafe fn system_v_chain(table: *const u32, name: &CStr) -> impl Iterator<Item = usize> {
+    let hash = name.to_bytes().iter().fold(0u32, |hash, &byte| {
+        let hash = (hash << 4).wrapping_add(byte.into());
+        (hash ^ (hash >> 24 & 0xf0)) & 0x0fff_ffff
+    });
+    // SAFETY: two counts, the buckets, then the next index for each symbol.
+    unsafe {
+        let bucket_count = *table;
+        let start = hash.checked_rem(bucket_count).map(|bucket| *table.add(2 + bucket as usize));
+        successors(start, move |&index| Some(*table.add(2 + (bucket_count + index) as usize)))
+            .take_while(|&index| index != 0)
+            .map(|index| index as usize)
+    }
+}

@@ -1,0 +1,16 @@
+//! The kernel and the loader, as seen from inside `malloc`.
+//!
+//! Nothing here allocates or changes `errno`. System calls are made directly, because a program
+//! may wrap `mmap` or `write` and allocate inside the wrapper.
+#![no_std]
+
+pub mod clock;
+pub mod elf;
+pub mod environment;
+pub mod lock;
+pub mod pages;
+pub mod stderr;
+pub mod syscall;
+
+mod linkage;
+mod thread_word;

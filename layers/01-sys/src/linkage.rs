@@ -1,0 +1,59 @@
+//! What stable Rust cannot say about symbols and libraries.
+
+/// The address that the linker or loader bound `$symbol` to, or `None` if nothing defines it.
+///
+/// The reference is weak, so it adds no dependency, and opaque, so the compiler cannot replace it
+/// with a definition of the same name that it can see.
+#[macro_export]
+macro_rules! bound_address {
+    ($symbol:expr) => {{
+        let address: usize;
+        // SAFETY: reads an entry of the global offset table.
+        #[allow(unused_unsafe)]
+        unsafe {
+            ::core::arch::asm!(
+                concat!(".weak ", $symbol),
+                concat!("mov {}, qword ptr [rip + ", $symbol, "@GOTPCREL]"),
+                out(reg) address,
+                options(nostack, preserves_flags, nomem, pure),
+            );
+        }
+        (address != 0).then_some(address)
+    }};
+}
+
+/// Runs `$start` when the library is loaded and `$finish` when the process exits.
+#[macro_export]
+macro_rules! on_load_and_exit {
+    ($start:path, $finish:path) => {
+        const _: () = {
+            #[used]
+            #[unsafe(link_section = ".init_array.00099")]
+            static START: extern "C" fn() = $start;
+            #[used]
+            #[unsafe(link_section = ".fini_array.00099")]
+            static FINISH: extern "C" fn() = $finish;
+        };
+    };
+}
+
+/// What a crate needs to become a library without `std`. Has no effect in other builds.
+#[macro_export]
+macro_rules! standalone_library {
+    () => {
+        #[cfg(panic = "abort")]
+        const _: () = {
+            #[panic_handler]
+            fn panic(info: &::core::panic::PanicInfo) -> ! {
+                $crate::stderr::die(format_args!("internal error: {info}"))
+            }
+
+            // The precompiled `core` names this routine. No Rust frame here ever unwinds.
+            #[unsafe(no_mangle)]
+            extern "C" fn rust_eh_personality() -> ::core::ffi::c_int {
+                const CONTINUE_UNWIND: ::core::ffi::c_int = 8;
+                CONTINUE_UNWIND
+            }
+        };
+    };
+}

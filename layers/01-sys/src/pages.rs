@@ -1,0 +1,128 @@
+//! Private anonymous memory.
+
+use crate::syscall::syscall;
+use core::ffi::c_void;
+use rustix::mm::{self, Advice, MapFlags, MremapFlags, ProtFlags};
+
+pub const PAGE: usize = 4096;
+pub const HUGE_PAGE: usize = 2 << 20;
+
+/// A range of whole pages. Holding one says nothing about who owns them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pages {
+    pub start: usize,
+    pub length: usize,
+}
+
+impl Pages {
+    /// Maps zeroed, writable pages. `length` is a multiple of [`PAGE`].
+    pub fn map(length: usize) -> Option<Self> {
+        Self::map_near(0, length)
+    }
+
+    /// Like [`Pages::map`], at `hint` if nothing is there. Nothing is ever replaced.
+    pub fn map_near(hint: usize, length: usize) -> Option<Self> {
+        let access = ProtFlags::READ | ProtFlags::WRITE;
+        // SAFETY: without `MAP_FIXED` the kernel picks unused addresses.
+        let start = unsafe { mm::mmap_anonymous(hint as _, length, access, MapFlags::PRIVATE) };
+        Some(Self { start: start.ok()? as usize, length })
+    }
+
+    /// Like [`Pages::map`], at a multiple of the power of two `align`.
+    pub fn map_aligned(length: usize, align: usize) -> Option<Self> {
+        let padded = Self::map(length.checked_add(align.saturating_sub(PAGE))?)?;
+        let kept = Self { start: padded.start.next_multiple_of(align), length };
+        for spare in
+            [Self::between(padded.start, kept.start), Self::between(kept.end(), padded.end())]
+        {
+            if spare.length > 0 {
+                // SAFETY: mapped just above, and not handed out.
+                unsafe { spare.unmap() };
+            }
+        }
+        Some(kept)
+    }
+
+    pub const fn between(start: usize, end: usize) -> Self {
+        Self { start, length: end - start }
+    }
+
+    pub const fn end(self) -> usize {
+        self.start + self.length
+    }
+
+    fn pointer(self) -> *mut c_void {
+        self.start as _
+    }
+
+    /// Fails only when the process has too many mappings to split one.
+    ///
+    /// # Safety
+    /// The caller owns the pages, and nothing uses them.
+    pub unsafe fn unmap(self) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { mm::munmap(self.pointer(), self.length) }.is_ok()
+    }
+
+    /// Gives the memory back to the kernel. The pages stay mapped, and read as zero.
+    ///
+    /// # Safety
+    /// The caller owns the pages, and needs none of their contents.
+    pub unsafe fn discard(self) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if mm::madvise(self.pointer(), self.length, Advice::LinuxDontNeed).is_err() {
+                // The kernel refuses for pages locked by `mlock`.
+                self.pointer().cast::<u8>().write_bytes(0, self.length);
+            }
+        }
+    }
+
+    /// Changes the length, moving the pages if need be. Fails if they span several mappings.
+    ///
+    /// # Safety
+    /// The caller owns the pages, and on success uses only the new range.
+    pub unsafe fn remap(self, length: usize) -> Option<Self> {
+        // SAFETY: the caller's promise.
+        let start =
+            unsafe { mm::mremap(self.pointer(), self.length, length, MremapFlags::MAYMOVE) };
+        Some(Self { start: start.ok()? as usize, length })
+    }
+
+    /// Makes the pages zero in the child of a `fork`. Needs Linux 4.14.
+    ///
+    /// # Safety
+    /// Zero is a valid value for everything in the pages.
+    pub unsafe fn wipe_on_fork(self) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { mm::madvise(self.pointer(), self.length, Advice::LinuxWipeOnFork) }.is_ok()
+    }
+
+    /// Allows or forbids transparent huge pages.
+    pub fn set_huge(self, huge: bool) {
+        self.hint(if huge { Advice::LinuxHugepage } else { Advice::LinuxNoHugepage });
+    }
+
+    /// Takes all the page faults in one call, on Linux 5.14 and later.
+    pub fn populate(self) {
+        self.hint(Advice::LinuxPopulateWrite);
+    }
+
+    fn hint(self, advice: Advice) {
+        // SAFETY: these hints change no contents, so a refusal is harmless too.
+        let _ = unsafe { mm::madvise(self.pointer(), self.length, advice) };
+    }
+
+    /// How many of the bytes are resident. Unmapped pages count as absent.
+    pub fn resident_bytes(self) -> usize {
+        const STEP: usize = 512 * PAGE;
+        let count = |start: usize| {
+            let mut flags = [0u8; STEP / PAGE];
+            let arguments = [start, STEP.min(self.end() - start), flags.as_mut_ptr() as usize];
+            // SAFETY: the kernel writes one byte for each page, and there is room for all.
+            let _ = unsafe { syscall(libc::SYS_mincore, arguments) };
+            flags.iter().map(|flag| usize::from(flag & 1)).sum::<usize>()
+        };
+        (self.start..self.end()).step_by(STEP).map(count).sum::<usize>() * PAGE
+    }
+}

@@ -1,0 +1,26 @@
+//! The `opnew` command.
+
+mod launch;
+mod libraries;
+mod run;
+
+use clap::Parser;
+use std::process::ExitCode;
+
+/// The runtime behind C++'s new, delete and throw
+#[derive(Parser)]
+#[command(name = "opnew", version, max_term_width = 100)]
+enum Command {
+    /// Run a program with faster allocation and exceptions
+    Run(run::Arguments),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Run(arguments) => run::run(arguments),
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("opnew: {error:#}");
+        ExitCode::from(error.downcast_ref().map_or(2, launch::CannotStart::exit_code))
+    })
+}

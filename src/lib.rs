@@ -1,0 +1,2 @@
+//! opnew's heap for Rust programs.
+#![no_std]
