@@ -1,0 +1,36 @@
+//! Opens ELF files.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use object::{Object, ObjectSection};
+
+pub(crate) type Elf = object::read::elf::ElfFile64<'static, object::LittleEndian>;
+
+/// Maps a file until the process exits, which lets the parsers borrow from it freely.
+pub(crate) fn open(path: &Path) -> io::Result<Elf> {
+    // Opening a pipe would block.
+    if !path.metadata()?.is_file() {
+        return Err(io::Error::other("not a regular file"));
+    }
+    // SAFETY: the mapping is only read. Linkers replace a file rather than write into it.
+    let mapping = unsafe { memmap2::Mmap::map(&File::open(path)?) }?;
+    let bytes: &'static [u8] = Box::leak(Box::new(mapping));
+    Elf::parse(bytes).map_err(io::Error::other)
+}
+
+/// The file's build id; empty if it has none.
+pub(crate) fn build_id(elf: &Elf) -> &'static [u8] {
+    elf.build_id().ok().flatten().unwrap_or_default()
+}
+
+/// A section's bytes, decompressed; empty if it is absent or damaged.
+pub(crate) fn section(elf: &Elf, name: &str) -> &'static [u8] {
+    match elf.section_by_name(name).map(|section| section.uncompressed_data()) {
+        Some(Ok(Cow::Borrowed(bytes))) => bytes,
+        Some(Ok(Cow::Owned(bytes))) => bytes.leak(),
+        _ => &[],
+    }
+}

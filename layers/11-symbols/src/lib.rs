@@ -1,0 +1,24 @@
+//! Turns recorded addresses into frames that a person can read.
+//!
+//! Nothing is opened until an address in a module is asked for, and each address is resolved once.
+
+mod debug_file;
+mod demangle;
+mod dwarf;
+mod elf;
+mod frame;
+mod module;
+mod origin;
+mod rtti;
+mod scopes;
+mod shorten;
+mod symbol_table;
+mod symbolizer;
+mod text;
+
+pub use demangle::{demangle, demangle_type};
+pub use frame::{Frame, Stack, first_own};
+pub use origin::is_system_path;
+pub use shorten::shorten;
+pub use symbolizer::{Address, ModuleId, Symbolizer};
+pub use text::{display_path, printable};
