@@ -50,7 +50,7 @@ fn workloads(field: &Field, options: &Options) {
     let program =
         parts.iter().fold(Build::new(source("main.cpp")), Build::source).flags(["-O2"]).compile();
     let wanted = WORKLOADS.into_iter().filter(|(name, _)| options.wants("workloads", name));
-    let job = |(name, usual_threads)| {
+    let job = |(name, usual_threads): (&'static str, usize)| {
         let threads = options.threads.unwrap_or(usual_threads);
         (name, Run::new(&program).args([name, &options.scale.to_string(), &threads.to_string()]))
     };
