@@ -1,0 +1,161 @@
+//! Decodes what `.eh_frame` says about one return address. Every read is bounded by the segment
+//! that holds the table, so damage gives an error.
+
+use crate::module::Module;
+use crate::rule::{Base, Obstacle, Rule};
+use gimli::{
+    BaseAddresses, CfaRule, EhFrame, EhFrameHdr, EndianSlice, LittleEndian, Pointer, Reader,
+    Register, RegisterRule, UnwindContext, UnwindContextStorage, UnwindExpression, UnwindSection,
+    UnwindTableRow, X86_64,
+};
+
+/// A cursor over mapped memory.
+pub type Bytes = EndianSlice<'static, LittleEndian>;
+
+/// In the order of `Registers::others`.
+const OTHERS: [Register; 5] = [X86_64::RBX, X86_64::R12, X86_64::R13, X86_64::R14, X86_64::R15];
+
+pub struct FrameInfo {
+    pub rule: Rule,
+    /// The start of the function, or of this part of it.
+    pub function: usize,
+    /// The routine that the system unwinder would ask about the frame.
+    pub personality: Option<usize>,
+    /// That routine's data.
+    pub lsda: Option<usize>,
+    /// Bytes of arguments pushed for the call, which a landing pad expects to be gone.
+    pub pushed_arguments: usize,
+    /// The address of the frame description entry that all this came from.
+    pub(crate) fde: usize,
+}
+
+/// Room for every register that a calling convention saves, small enough for a fiber's stack.
+struct OnStack;
+
+impl UnwindContextStorage<usize> for OnStack {
+    type Rules = [(Register, RegisterRule<usize>); 20];
+    type Stack = [UnwindTableRow<usize, Self>; 3];
+}
+
+impl From<gimli::Error> for Obstacle {
+    fn from(error: gimli::Error) -> Self {
+        match error {
+            gimli::Error::NoUnwindInfoForAddress => Self::NoTables,
+            gimli::Error::TooManyRegisterRules | gimli::Error::StackFull => Self::UnusualFrame,
+            _ => Self::DamagedTables,
+        }
+    }
+}
+
+impl FrameInfo {
+    /// Describes the call that returns to `pc`.
+    pub(crate) fn read(module: &Module, pc: usize) -> Result<Self, Obstacle> {
+        let call = pc as u64 - 1;
+        let bytes_at = |address| module.bytes_from(address).ok_or(Obstacle::DamagedTables);
+        let index_address = module.unwind_index().ok_or(Obstacle::NoTables)?;
+        let bases = BaseAddresses::default().set_eh_frame_hdr(index_address as u64);
+        let index = EhFrameHdr::from(bytes_at(index_address)?).parse(&bases, 8)?;
+        let section_address = index.eh_frame_ptr().direct()?;
+        let section = EhFrame::from(bytes_at(section_address as usize)?);
+        let bases = bases.set_eh_frame(section_address);
+        let table = index.table().ok_or(Obstacle::NoTables)?;
+        let fde = table.fde_for_address(&section, &bases, call, EhFrame::cie_from_offset)?;
+
+        let mut context = UnwindContext::<usize, OnStack>::new_in();
+        let row = fde.unwind_info_for_address(&section, &bases, &mut context, call)?;
+        let rule = if fde.is_signal_trampoline() {
+            signal_rule(row, &section)
+        } else if fde.cie().return_address_register() != X86_64::RA {
+            Err(Obstacle::UnusualFrame)
+        } else {
+            ordinary_rule(row, &section)
+        };
+        let follow = |pointer| match pointer {
+            Pointer::Direct(address) => Ok(address as usize),
+            Pointer::Indirect(slot) => module.word(slot as usize).ok_or(Obstacle::DamagedTables),
+        };
+        // A stored zero means "none" in every encoding. gimli adds the field's address to it.
+        let fde_address = section_address as usize + fde.offset();
+        let own_bytes = fde_address..fde_address + 4 + fde.entry_len();
+        let lsda = fde.lsda().map(follow).transpose()?;
+        Ok(Self {
+            rule: rule.unwrap_or_else(Rule::blocked),
+            function: fde.initial_address() as usize,
+            personality: fde.personality().map(follow).transpose()?.filter(|&routine| routine != 0),
+            lsda: lsda.filter(|address| *address != 0 && !own_bytes.contains(address)),
+            pushed_arguments: row.saved_args_size() as usize,
+            fde: fde_address,
+        })
+    }
+}
+
+type Row = UnwindTableRow<usize, OnStack>;
+
+fn ordinary_rule(row: &Row, section: &EhFrame<Bytes>) -> Result<Rule, Obstacle> {
+    match row.register(X86_64::RA) {
+        Some(RegisterRule::Offset(-8)) => {}
+        Some(RegisterRule::Undefined) => return Err(Obstacle::EndOfStack),
+        _ => return Err(Obstacle::UnusualFrame),
+    }
+    let (base, offset) = match *row.cfa() {
+        CfaRule::RegisterAndOffset { register: X86_64::RSP, offset } => (Base::Sp, offset),
+        CfaRule::RegisterAndOffset { register: X86_64::RBP, offset } => (Base::Bp, offset),
+        CfaRule::RegisterAndOffset { .. } => return Err(Obstacle::UnusualFrame),
+        CfaRule::Expression(expression) => {
+            let offset = relative_to(X86_64::RBP, expression, section, &[gimli::DW_OP_deref.0]);
+            (Base::Realigned, offset.ok_or(Obstacle::UnusualFrame)?)
+        }
+    };
+    let offset = offset.try_into().map_err(|_| Obstacle::UnusualFrame)?;
+    let mut rule = Rule { offset, base, obstacle: None, saved_bp: 0, saved_others: [0; 5] };
+    for (register, how) in row.registers() {
+        let slot = words_below_anchor(how, base, section);
+        match (*register, slot, OTHERS.iter().position(|other| other == register)) {
+            (X86_64::RA, ..) => {}
+            (X86_64::RBP, Some(words), _) => rule.saved_bp = words,
+            (X86_64::RBP | X86_64::RSP, ..) => return Err(Obstacle::UnusualFrame),
+            (_, Some(words), Some(index)) => rule.saved_others[index] = words,
+            // The caller can still be found, but not given this register back.
+            _ => rule.obstacle = Some(Obstacle::UnusualFrame),
+        }
+    }
+    Ok(rule)
+}
+
+fn words_below_anchor(
+    how: &RegisterRule<usize>,
+    base: Base,
+    section: &EhFrame<Bytes>,
+) -> Option<u8> {
+    let bytes = match (how, base) {
+        (RegisterRule::SameValue, _) => return Some(0),
+        (RegisterRule::Offset(offset), Base::Sp | Base::Bp) => (-8i64).checked_sub(*offset)?,
+        (RegisterRule::Expression(expression), Base::Realigned) => {
+            8i64.checked_sub(relative_to(X86_64::RBP, *expression, section, &[])?)?
+        }
+        _ => return None,
+    };
+    u8::try_from(bytes / 8).ok().filter(|&words| words != 0 && bytes % 8 == 0)
+}
+
+/// glibc's trampoline finds the interrupted stack pointer in the kernel's `ucontext_t`.
+fn signal_rule(row: &Row, section: &EhFrame<Bytes>) -> Result<Rule, Obstacle> {
+    let CfaRule::Expression(expression) = *row.cfa() else { return Err(Obstacle::UnusualFrame) };
+    let offset = relative_to(X86_64::RSP, expression, section, &[gimli::DW_OP_deref.0]);
+    let is_kernel_frame = offset == Some(crate::walker::context_offset(libc::REG_RSP) as i64);
+    Err(if is_kernel_frame { Obstacle::SignalFrame } else { Obstacle::UnusualFrame })
+}
+
+/// The offset, if `expression` is `register + offset` followed by the operations `then`.
+fn relative_to(
+    register: Register,
+    expression: UnwindExpression<usize>,
+    section: &EhFrame<Bytes>,
+    then: &[u8],
+) -> Option<i64> {
+    let mut bytes = expression.get(section).ok()?.0;
+    let operation = bytes.read_u8().ok()?;
+    let offset = bytes.read_sleb128().ok()?;
+    let expected = u16::from(gimli::DW_OP_breg0.0) + register.0;
+    (u16::from(operation) == expected && bytes.slice() == then).then_some(offset)
+}

@@ -1,0 +1,209 @@
+//! The module at an address, found without the loader's lock where glibc allows it.
+
+use crate::cfi::Bytes;
+use crate::frame::word_at;
+use core::ffi::{CStr, c_char, c_int};
+use core::mem::{MaybeUninit, transmute};
+use core::ops::Range;
+use core::slice;
+use core::sync::atomic::AtomicUsize;
+use core::sync::atomic::Ordering::Relaxed;
+use gimli::{LittleEndian, Reader};
+use libc::{Elf64_Ehdr, Elf64_Phdr};
+use opnew_sys::elf;
+use opnew_sys::pages::PAGE;
+
+/// The public part of the loader's `struct link_map`.
+#[repr(C)]
+struct LinkMap {
+    bias: usize,
+    name: *const c_char,
+    dynamic: usize,
+    next: *const LinkMap,
+    previous: *const LinkMap,
+}
+
+/// glibc's `struct dl_find_object`.
+#[repr(C)]
+struct FoundObject {
+    flags: u64,
+    start: usize,
+    end: usize,
+    link_map: *const LinkMap,
+    unwind_index: usize,
+    reserved: [MaybeUninit<u64>; 7],
+}
+
+type FindObject = unsafe extern "C" fn(usize, *mut FoundObject) -> c_int;
+
+/// `_dl_find_object`, which came with glibc 2.35.
+#[inline]
+fn lock_free_finder() -> Option<FindObject> {
+    const ABSENT: usize = 1;
+    static FUNCTION: AtomicUsize = AtomicUsize::new(0);
+    let mut address = FUNCTION.load(Relaxed);
+    if address == 0 {
+        address = elf::foreign_symbol(c"_dl_find_object").unwrap_or(ABSENT);
+        FUNCTION.store(address, Relaxed);
+    }
+    // SAFETY: the symbol has this signature, and libc is never unloaded.
+    (address != ABSENT).then(|| unsafe { transmute::<usize, FindObject>(address) })
+}
+
+#[inline]
+fn find_object(finder: FindObject, address: usize) -> Option<FoundObject> {
+    let mut found = MaybeUninit::uninit();
+    // SAFETY: the call fills the structure when it returns zero.
+    unsafe { (finder(address, found.as_mut_ptr()) == 0).then(|| found.assume_init()) }
+}
+
+fn auxiliary_value(kind: libc::c_ulong) -> usize {
+    // SAFETY: no preconditions. The kernel always passes the kinds used here, so `errno` is kept.
+    unsafe { libc::getauxval(kind) as usize }
+}
+
+/// The executable or a shared library. Valid until it is unloaded.
+#[derive(Clone, Copy)]
+pub struct Module {
+    elf: elf::Module,
+    /// Null if it was found under the loader's lock.
+    link_map: *const LinkMap,
+}
+
+impl Module {
+    pub fn containing(address: usize) -> Option<Self> {
+        if let Some(finder) = lock_free_finder()
+            && let Some(module) = Self::from_headers(&find_object(finder, address)?)
+        {
+            return module.elf.contains(address).then_some(module);
+        }
+        elf::Module::containing(address).map(|elf| Self { elf, link_map: core::ptr::null() })
+    }
+
+    /// Where the module that holds `address` begins. Cheaper than [`Module::containing`].
+    #[inline]
+    pub(crate) fn start_of(address: usize) -> Option<usize> {
+        match lock_free_finder() {
+            Some(finder) => find_object(finder, address).map(|found| found.start),
+            None => Self::containing(address).map(|module| module.range().start),
+        }
+    }
+
+    fn from_headers(found: &FoundObject) -> Option<Self> {
+        // SAFETY: the loader describes a mapped module. The headers of a library are checked to
+        // lie in its first page; the kernel says where those of the executable are.
+        unsafe {
+            let map = &*found.link_map;
+            let name = CStr::from_ptr(map.name);
+            let (table, count) = if map.previous.is_null() && name.is_empty() {
+                (auxiliary_value(libc::AT_PHDR), auxiliary_value(libc::AT_PHNUM))
+            } else {
+                let header = (found.start as *const Elf64_Ehdr).read_unaligned();
+                let (offset, count) = (header.e_phoff as usize, usize::from(header.e_phnum));
+                let fits = offset.saturating_add(count * size_of::<Elf64_Phdr>()) <= PAGE;
+                (header.e_ident.starts_with(b"\x7fELF") && fits).then_some(())?;
+                (found.start + offset, count)
+            };
+            let segments = slice::from_raw_parts(table as *const Elf64_Phdr, count);
+            Some(Self { elf: elf::Module { bias: map.bias, name, segments }, link_map: map })
+        }
+    }
+
+    /// Its name, segments and symbols.
+    pub fn elf(&self) -> &elf::Module {
+        &self.elf
+    }
+
+    pub fn bias(&self) -> usize {
+        self.elf.bias
+    }
+
+    /// The path that it was loaded by. Empty for the executable.
+    pub fn path(&self) -> &'static CStr {
+        self.elf.name
+    }
+
+    /// From the first page of its first segment to the end of its last.
+    pub fn range(&self) -> Range<usize> {
+        let loaded = self.elf.segments_of(libc::PT_LOAD).map(|segment| self.elf.addresses(segment));
+        let whole = loaded.reduce(|first, last| first.start..last.end).unwrap_or_default();
+        whole.start & !(PAGE - 1)..whole.end
+    }
+
+    /// Whether it is sure never to be unloaded: the executable, and what the loader lists up to
+    /// itself. `dlopen` only appends to that list, so all of these came with the process.
+    pub fn is_permanent(&self) -> bool {
+        let loader = auxiliary_value(libc::AT_BASE);
+        if self.elf.contains(auxiliary_value(libc::AT_ENTRY)) || loader == 0 {
+            return self.elf.name.is_empty();
+        }
+        let Some(finder) = lock_free_finder().filter(|_| !self.link_map.is_null()) else {
+            let is_self =
+                |other: &elf::Module| other.segments.as_ptr() == self.elf.segments.as_ptr();
+            let verdict =
+                |other| (is_self(&other) || other.bias == loader).then(|| is_self(&other));
+            return elf::find_module(verdict) == Some(true);
+        };
+        // SAFETY: the maps of permanent modules, and their backward links, never change.
+        let follow = |map: *const LinkMap| unsafe { map.as_ref() };
+        let last = find_object(finder, loader).and_then(|found| follow(found.link_map));
+        core::iter::successors(last, |map| follow(map.previous))
+            .any(|map| core::ptr::eq(map, self.link_map))
+    }
+
+    /// Empty if the linker wrote none.
+    pub fn build_id(&self) -> &'static [u8] {
+        let notes = self.elf.segments_of(libc::PT_NOTE).filter_map(|segment| {
+            let range = self.elf.addresses(segment);
+            Some((self.bytes(range)?, segment.p_align.max(4) as usize))
+        });
+        let find = |(notes, align)| find_build_id(Bytes::new(notes, LittleEndian), align).ok();
+        notes.filter_map(find).next().unwrap_or_default()
+    }
+
+    /// The address of `.eh_frame_hdr`.
+    pub(crate) fn unwind_index(&self) -> Option<usize> {
+        let segment = self.elf.segments_of(libc::PT_GNU_EH_FRAME).next()?;
+        Some(self.elf.addresses(segment).start)
+    }
+
+    /// From `address` to the end of its segment, if that is readable.
+    pub fn bytes_from(&self, address: usize) -> Option<Bytes> {
+        let segment =
+            self.elf.segment_at(address).filter(|found| found.p_flags & libc::PF_R != 0)?;
+        let length = self.elf.addresses(segment).end - address;
+        // SAFETY: the loader mapped the whole segment.
+        Some(Bytes::new(unsafe { slice::from_raw_parts(address as _, length) }, LittleEndian))
+    }
+
+    pub fn bytes(&self, range: Range<usize>) -> Option<&'static [u8]> {
+        self.bytes_from(range.start)?.slice().get(..range.len())
+    }
+
+    pub fn is_readable(&self, address: usize, length: usize) -> bool {
+        self.bytes_from(address).is_some_and(|bytes| bytes.len() >= length)
+    }
+
+    pub fn is_code(&self, address: usize) -> bool {
+        self.elf.segment_at(address).is_some_and(|segment| segment.p_flags & libc::PF_X != 0)
+    }
+
+    pub fn word(&self, address: usize) -> Option<usize> {
+        // SAFETY: just checked.
+        self.is_readable(address, 8).then(|| unsafe { word_at(address) })
+    }
+}
+
+fn find_build_id(mut notes: Bytes, align: usize) -> gimli::Result<&'static [u8]> {
+    const NT_GNU_BUILD_ID: u32 = 3;
+    const HEADER: usize = 12;
+    loop {
+        let [name_size, size, kind] = [notes.read_u32()?, notes.read_u32()?, notes.read_u32()?];
+        let name = notes.split((HEADER + name_size as usize).next_multiple_of(align) - HEADER)?;
+        let contents = notes.split(size as usize)?;
+        if kind == NT_GNU_BUILD_ID && name.starts_with(b"GNU\0") {
+            return Ok(contents.slice());
+        }
+        notes.skip(contents.len().next_multiple_of(align) - contents.len())?;
+    }
+}
