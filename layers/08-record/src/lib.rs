@@ -1,0 +1,29 @@
+//! The part of the checker and the profiler that gets facts out of a process.
+//!
+//! Stacks and modules are kept in private memory, which a forked child inherits, and are copied to
+//! the process's record file when an entry needs them. Every record therefore stands by itself.
+//!
+//! No fork handler is involved. Locks live in pages that the kernel wipes in the child, and every
+//! change to an inherited table ends with the one store that makes it visible.
+#![no_std]
+
+mod capture;
+mod class;
+mod column;
+mod identity;
+mod index;
+mod log;
+mod modules;
+mod per_process;
+mod recorder;
+mod stacks;
+
+pub use capture::capture;
+pub use class::inheritance_depth;
+pub use column::Column;
+pub use index::{Index, mix};
+pub use per_process::PerProcess;
+pub use recorder::{Recorder, current};
+pub use stacks::{
+    MAX_DEPTH, cut_new_stacks, depth, frames, intern, is_current, is_unloadable, set_depth,
+};

@@ -1,0 +1,69 @@
+//! The private directory in which a process tree leaves its records.
+
+use crate::{Record, record_paths};
+use opnew_format::DIRECTORY_VARIABLE;
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use tempfile::TempDir;
+
+/// A container's `/dev/shm` is often too small for the records of a large program.
+const MEMORY_NEEDED: u64 = 1 << 30;
+const SECRET_LENGTH: usize = 24;
+
+/// Holds the records of one run, and removes them when dropped.
+///
+/// A program that drops its privileges must still be able to create records for its children, so
+/// anyone may write to the inner directory. Its name is a secret: only the owner can list the outer.
+pub struct RecordDirectory {
+    outer: TempDir,
+    inner: PathBuf,
+}
+
+impl RecordDirectory {
+    pub fn create() -> io::Result<Self> {
+        let create_in =
+            |parent: &Path| tempfile::Builder::new().prefix("opnew-").tempdir_in(parent);
+        let temporary = std::path::absolute(std::env::temp_dir())?;
+        let outer = match roomy_memory_directory().map(create_in) {
+            Some(Ok(directory)) => directory,
+            _ => create_in(&temporary)?,
+        };
+        fs::set_permissions(outer.path(), Permissions::from_mode(0o711))?;
+        let inner = tempfile::Builder::new()
+            .prefix("")
+            .rand_bytes(SECRET_LENGTH)
+            .tempdir_in(outer.path())?
+            .keep();
+        fs::set_permissions(&inner, Permissions::from_mode(0o1733))?;
+        Ok(Self { outer, inner })
+    }
+
+    /// The environment variable that leads a process here.
+    pub fn variable(&self) -> (&'static str, &Path) {
+        (DIRECTORY_VARIABLE, &self.inner)
+    }
+
+    /// A path that is safe to show to other users, and that [`record_paths`] accepts.
+    pub fn path(&self) -> &Path {
+        self.outer.path()
+    }
+
+    /// The record files that exist now.
+    pub fn paths(&self) -> io::Result<Vec<PathBuf>> {
+        record_paths(self.path())
+    }
+
+    /// Every record that its process has set up, oldest first.
+    pub fn read_all(&self) -> io::Result<Vec<Record>> {
+        self.paths()?.iter().filter_map(|path| Record::read_if_ready(path).transpose()).collect()
+    }
+}
+
+/// Records in memory are never written back, and so never fault a second time.
+fn roomy_memory_directory() -> Option<&'static Path> {
+    let path = Path::new("/dev/shm");
+    let space = rustix::fs::statvfs(path).ok()?;
+    (space.f_bavail.saturating_mul(space.f_frsize) >= MEMORY_NEEDED).then_some(path)
+}
