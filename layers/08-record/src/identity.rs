@@ -54,7 +54,7 @@ impl Birth {
 fn directory() -> Option<&'static CStr> {
     static mut COPY: [u8; PATH_MAX] = [0; PATH_MAX];
     // SAFETY: the recorder's lock is held, and the copy is written only while it is empty.
-    let copy = unsafe { &mut *(&raw mut COPY) };
+    let copy = unsafe { core::slice::from_raw_parts_mut((&raw mut COPY).cast(), PATH_MAX) };
     if copy[0] == 0 {
         let value = environment::variable(DIRECTORY_VARIABLE)?.to_bytes_with_nul();
         copy.get_mut(..value.len())?.copy_from_slice(value);
