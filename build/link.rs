@@ -37,7 +37,7 @@ fn archive(member: &Path, library: &Path) -> Result {
 
 fn shared(object: &Path, library: &Path) -> Result {
     let name = library.file_name().ok_or("a library has no name")?;
-    run(Command::new(env::var_os("CC").unwrap_or("cc".into()))
+    run(Command::new(env::var_os("RUSTC_LINKER").unwrap_or("cc".into()))
         .args(["-shared", "-nostartfiles", "-static-libgcc"])
         .arg("-Wl,--gc-sections,--as-needed,--hash-style=gnu,--build-id,-O1")
         .arg("-Wl,-z,nodelete,-z,now,-z,relro,-z,defs,-z,noexecstack")

@@ -12,30 +12,32 @@ use std::{env, fs};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
+const HEADERS: &str = "include/opnew";
+
 fn main() -> Result {
     println!("cargo::rerun-if-changed=build");
     if env::var_os("CARGO_FEATURE_COMMAND").is_none() {
         return Ok(());
     }
     println!("cargo::rerun-if-changed=layers");
+    println!("cargo::rerun-if-changed={HEADERS}");
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?);
     // OUT_DIR is PROFILE/build/PACKAGE/out.
     let profile = out.ancestors().nth(3).ok_or("OUT_DIR is not in a target folder")?;
     let work = profile.with_file_name("runtime-build");
 
     let mut digest = DefaultHasher::new();
-    let mut table = String::new();
     for library in LIBRARIES {
         let built = out.join(library.file);
         link::link(&compile(library, &work)?, &built)?;
         digest.write(&fs::read(&built)?);
-        table += &format!("({:?}, include_bytes!({built:?})),", library.file);
         // Renamed into place, because a running program may have the old file mapped.
         let copy = out.join("copy");
         fs::copy(&built, &copy)?;
         fs::rename(&copy, profile.join(library.file))?;
     }
-    fs::write(out.join("libraries.rs"), format!("&[{table}]"))?;
+    embed(LIBRARIES.iter().map(|library| out.join(library.file)), &out.join("libraries.rs"))?;
+    embed(headers()?, &out.join("headers.rs"))?;
     println!("cargo::rustc-env=OPNEW_LIBRARIES_DIGEST={:016x}", digest.finish());
     Ok(())
 }
@@ -54,6 +56,21 @@ fn compile(library: &Library, work: &Path) -> Result<PathBuf> {
         // Under `cargo clippy` the outer run does the linting.
         .env_remove("RUSTC_WORKSPACE_WRAPPER"))?;
     Ok(object)
+}
+
+fn headers() -> Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(std::path::absolute(HEADERS)?)?;
+    let mut headers = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    headers.sort();
+    Ok(headers)
+}
+
+/// Writes a Rust expression to `table` that lists each file's name and contents.
+fn embed(files: impl IntoIterator<Item = PathBuf>, table: &Path) -> Result {
+    let row = |file: PathBuf| {
+        format!("({:?}, include_bytes!({file:?})),", file.file_name().unwrap_or_default())
+    };
+    Ok(fs::write(table, format!("&[{}]", files.into_iter().map(row).collect::<String>()))?)
 }
 
 fn run(command: &mut Command) -> Result {

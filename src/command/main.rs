@@ -1,10 +1,12 @@
 //! The `opnew` command.
 
+mod files;
+mod install;
 mod launch;
 mod libraries;
 mod run;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use std::process::ExitCode;
 
 /// The runtime behind C++'s new, delete and throw
@@ -13,11 +15,14 @@ use std::process::ExitCode;
 enum Command {
     /// Run a program with faster allocation and exceptions
     Run(run::Arguments),
+    /// Install the command, libraries, headers, and files for CMake and pkg-config
+    Install(install::Arguments),
 }
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Run(arguments) => run::run(arguments),
+        Command::Install(arguments) => install::run(arguments, Command::command()),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("opnew: {error:#}");

@@ -10,6 +10,7 @@ use crate::toolchain::{Language, Toolchain};
 use crate::{Run, cache};
 
 const COMPILE_LIMIT: Duration = Duration::from_secs(600);
+const ARCHIVE_FLAGS: &str = include_str!("../../packaging/archive-flags.txt");
 const DEFAULT_FLAGS: [&str; 6] = ["-O1", "-g", "-Wall", "-Wextra", "-Werror", "-pthread"];
 
 /// How a program is linked with opnew.
@@ -95,7 +96,9 @@ impl Build {
                     "-Wl,--pop-state",
                 ])
             }
-            Link::Archive => self.link_flags(["-Wl,-u,malloc"]).link_flags([built("libopnew.a")]),
+            Link::Archive => {
+                self.link_flags(ARCHIVE_FLAGS.split_whitespace()).link_flags([built("libopnew.a")])
+            }
             Link::FullyStatic => self.link_flags(["-static"]).link(Link::Archive),
         }
     }

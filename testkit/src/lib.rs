@@ -17,6 +17,7 @@ mod outcome;
 pub mod packages;
 mod paths;
 mod run;
+pub mod sandbox;
 mod toolchain;
 
 pub use build::{Build, Link};

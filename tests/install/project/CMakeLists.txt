@@ -1,0 +1,18 @@
+cmake_minimum_required(VERSION 3.13)
+project(adopter C CXX)
+set(CMAKE_CXX_STANDARD 17)
+find_package(opnew ${WANTED_VERSION} REQUIRED)
+add_link_options(-Wl,--as-needed)
+
+foreach(source indirect.c pooled.cpp)
+  get_filename_component(name ${source} NAME_WE)
+  add_library(${name} OBJECT ${source})
+  target_link_libraries(${name} PRIVATE opnew::opnew)
+
+  add_executable(${name}-shared $<TARGET_OBJECTS:${name}>)
+  target_link_libraries(${name}-shared PRIVATE opnew::opnew)
+  add_executable(${name}-archive $<TARGET_OBJECTS:${name}>)
+  target_link_libraries(${name}-archive PRIVATE opnew::static)
+  add_executable(${name}-static $<TARGET_OBJECTS:${name}>)
+  target_link_libraries(${name}-static PRIVATE opnew::static -static)
+endforeach()
