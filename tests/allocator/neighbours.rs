@@ -1,0 +1,84 @@
+//! Sharing a process with other tools: wrappers, auditors, sanitizers, Valgrind, and a second opnew.
+
+use crate::host::{Host, cases_in, every_case_passes, source};
+use opnew_testkit::{Build, Run, Toolchain, built, packages};
+
+#[test]
+fn another_preload_may_allocate_inside_its_wrappers() {
+    let wrappers = Build::new(source("wrappers.c")).flags(["-fno-builtin"]).shared().compile();
+    let program = Run::new(cases_in("plain.c").compile());
+    for order in [[&wrappers, &built("libopnew.so")], [&built("libopnew.so"), &wrappers]] {
+        every_case_passes(&program.clone().env("LD_PRELOAD", std::env::join_paths(order).unwrap()));
+    }
+}
+
+#[test]
+fn the_program_may_allocate_inside_its_wrappers() {
+    for host in [Host::PRELOADED, Host::LINKED, Host::ARCHIVE] {
+        host.passes(cases_in("plain.c").source(source("wrappers.c")).link_flags(["-rdynamic"]));
+    }
+}
+
+#[test]
+fn the_loader_may_be_audited() {
+    let auditor = Build::new(source("audit.c")).shared().compile();
+    for program in ["plain.c", "failure.cpp"] {
+        for outcome in
+            every_case_passes(&Host::PRELOADED.run(cases_in(program)).env("LD_AUDIT", &auditor))
+        {
+            outcome.says("libopnew.so");
+        }
+    }
+}
+
+fn overrun_with_sanitizer() -> Build {
+    Build::new(source("overrun.cpp")).flags(["-fsanitize=address"])
+}
+
+#[test]
+fn run_steps_aside_for_a_sanitizer_and_says_so() {
+    for toolchain in Toolchain::RUNTIMES {
+        let program = overrun_with_sanitizer().toolchain(toolchain).compile();
+        let outcome = Run::under(["run"], program).exits(1);
+        let notice = outcome.says("heap-buffer-overflow").stderr.lines().next().unwrap();
+        assert!(
+            notice.contains("opnew") && notice.to_lowercase().contains("sanitizer"),
+            "{outcome}"
+        );
+    }
+}
+
+#[test]
+fn a_sanitizer_sees_the_blocks_of_a_linked_program() {
+    for host in [Host::LINKED, Host::LINKED.libcxx(), Host::ARCHIVE, Host::ARCHIVE.libcxx()] {
+        host.run(overrun_with_sanitizer()).exits(1).says("heap-buffer-overflow");
+    }
+}
+
+#[test]
+fn valgrind_sees_the_blocks_of_a_linked_program() {
+    let valgrind =
+        Run::new(packages::require(&["valgrind"], "valgrind")).args(["-q", "--error-exitcode=9"]);
+    for host in [Host::LINKED, Host::ARCHIVE] {
+        let outcome = host.run(Build::new(source("overrun.cpp"))).wrapped_in(&valgrind).exits(9);
+        outcome.says("0 bytes after a block of size 12");
+    }
+}
+
+#[test]
+fn a_linked_copy_hands_over_to_the_preloaded_one() {
+    for host in [Host::LINKED, Host::ARCHIVE] {
+        for program in ["operators.cpp", "failure.cpp", "lifetime.c"] {
+            for outcome in
+                every_case_passes(&Run::under(["run", "--stats"], host.compile(cases_in(program))))
+            {
+                assert_eq!(
+                    outcome.stderr.matches("peak_bytes").count(),
+                    1,
+                    "one heap, one report: {outcome}"
+                );
+                assert!(outcome.stat("allocations") > 0, "{outcome}");
+            }
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! Living through all that a process does: starting, forking, loading and ending.
+
+use crate::host::{Host, cases_in, every_case_passes, in_c_hosts, in_hosts, source};
+use opnew_testkit::{Build, Run, Toolchain, built, sandbox};
+
+in_c_hosts!(start_and_end, |host| host.passes(cases_in("lifetime.c")));
+
+in_hosts!(forking, |host| host.passes(cases_in("processes.c")),
+    preloaded: Host::PRELOADED,
+    fully_static: Host::FULLY_STATIC,
+);
+
+in_hosts!(plugins, |host| {
+    for toolchain in Toolchain::RUNTIMES {
+        let plugin = Build::new(source("plugin.cpp")).toolchain(toolchain).shared().compile();
+        every_case_passes(&host.run(cases_in("loading.c")).env("PLUGIN", plugin));
+    }
+}, preloaded: Host::PRELOADED, linked: Host::LINKED);
+
+#[test]
+fn the_library_may_be_loaded_late_and_unloaded() {
+    let program = Build::new(source("unloading.c")).compile();
+    let outcome = Run::new(program).arg(built("libopnew.so")).env("OPNEW_STATS", "1").succeeds();
+    assert!(outcome.stat("allocations") > 0);
+}
+
+#[test]
+fn proc_need_not_be_mounted() {
+    let Some(without_proc) = sandbox::with_empty_mount("/proc", "ro") else { return };
+    every_case_passes(&Host::PRELOADED.run(cases_in("plain.c")).wrapped_in(&without_proc));
+    every_case_passes(
+        &Run::under(["run"], cases_in("plain.c").compile()).wrapped_in(&without_proc),
+    );
+}
