@@ -4,9 +4,9 @@
 use crate::module::Module;
 use crate::rule::{Base, Obstacle, Rule};
 use gimli::{
-    BaseAddresses, CfaRule, EhFrame, EhFrameHdr, EndianSlice, LittleEndian, Pointer, Reader,
-    Register, RegisterRule, UnwindContext, UnwindContextStorage, UnwindExpression, UnwindSection,
-    UnwindTableRow, X86_64,
+    BaseAddresses, CallFrameInstruction, CfaRule, EhFrame, EhFrameHdr, EndianSlice,
+    FrameDescriptionEntry, LittleEndian, Pointer, Reader, Register, RegisterRule, UnwindContext,
+    UnwindContextStorage, UnwindExpression, UnwindSection, UnwindTableRow, X86_64,
 };
 
 /// A cursor over mapped memory.
@@ -63,13 +63,19 @@ impl FrameInfo {
 
         let mut context = UnwindContext::<usize, OnStack>::new_in();
         let row = fde.unwind_info_for_address(&section, &bases, &mut context, call)?;
-        let rule = if fde.is_signal_trampoline() {
+        let mut rule = if fde.is_signal_trampoline() {
             signal_rule(row, &section)
         } else if fde.cie().return_address_register() != X86_64::RA {
             Err(Obstacle::UnusualFrame)
         } else {
             ordinary_rule(row, &section)
         };
+        let pushed_arguments = row.saved_args_size();
+        if let (Ok(rule), Some(_)) = (&mut rule, fde.lsda())
+            && last_arguments_size(&fde, &section, &bases, call)? != pushed_arguments
+        {
+            rule.obstacle = Some(Obstacle::UnusualFrame);
+        }
         let follow = |pointer| match pointer {
             Pointer::Direct(address) => Ok(address as usize),
             Pointer::Indirect(slot) => module.word(slot as usize).ok_or(Obstacle::DamagedTables),
@@ -83,10 +89,36 @@ impl FrameInfo {
             function: fde.initial_address() as usize,
             personality: fde.personality().map(follow).transpose()?.filter(|&routine| routine != 0),
             lsda: lsda.filter(|address| *address != 0 && !own_bytes.contains(address)),
-            pushed_arguments: row.saved_args_size() as usize,
+            pushed_arguments: pushed_arguments as usize,
             fde: fde_address,
         })
     }
+}
+
+/// libgcc keeps this size across `DW_CFA_restore_state`; gimli and LLVM's unwinder restore it.
+/// Where the two readings differ, only the system's own is exact.
+fn last_arguments_size(
+    fde: &FrameDescriptionEntry<Bytes>,
+    section: &EhFrame<Bytes>,
+    bases: &BaseAddresses,
+    call: u64,
+) -> gimli::Result<u64> {
+    let (mut location, mut last) = (fde.initial_address(), 0);
+    let mut instructions = fde.instructions(section, bases);
+    while location <= call
+        && let Some(instruction) = instructions.next()?
+    {
+        match instruction {
+            CallFrameInstruction::AdvanceLoc { delta } => {
+                let bytes = fde.cie().code_alignment_factor().saturating_mul(delta.into());
+                location = location.saturating_add(bytes);
+            }
+            CallFrameInstruction::SetLoc { address } => location = address,
+            CallFrameInstruction::ArgsSize { size } => last = size,
+            _ => {}
+        }
+    }
+    Ok(last)
 }
 
 type Row = UnwindTableRow<usize, OnStack>;

@@ -1,0 +1,91 @@
+//! Which personality routine the fast path may stand in for.
+//!
+//! It is the `__gxx_personality_v0` of the very runtime that throws. To any other routine the
+//! exception may be foreign, and the routine may not be for C++ at all.
+
+use crate::exception::{Exception, Vendor};
+use crate::statistics::Reason;
+use crate::system;
+use core::ffi::{CStr, c_int};
+use core::mem::{MaybeUninit, transmute};
+use core::sync::atomic::AtomicUsize;
+use core::sync::atomic::Ordering::Relaxed;
+use opnew_sys::{bound_address, elf};
+use opnew_unwind::{FrameInfo, Module, Obstacle, Site, SiteCache, Stamp};
+
+const PERSONALITY: &CStr = c"__gxx_personality_v0";
+
+/// By the return address of the call that raises.
+static THROWERS: SiteCache<Runtime> = SiteCache::new();
+
+#[derive(Clone, Copy)]
+pub struct Runtime(Result<(usize, Vendor), Reason>);
+
+impl Runtime {
+    /// The routine for an exception that is raised from `pc`, and a stamp that is now current.
+    #[inline(always)]
+    pub fn personality_of(exception: &Exception, pc: usize) -> Result<(usize, Stamp), Reason> {
+        let (mut throwers, mut spare) = (THROWERS.lookup(Stamp::PERMANENT), MaybeUninit::uninit());
+        let (personality, vendor) = throwers.get(pc, &mut spare).0.0?;
+        if vendor != exception.vendor() {
+            return Err(Reason::Foreign);
+        }
+        Ok((personality, throwers.trusted()))
+    }
+
+    fn identify(thrower: &Module) -> Option<(usize, Vendor)> {
+        // A static link has no symbol tables, and the array helpers rethrow from our own library.
+        let (personality, is_llvm) = if thrower.elf().is_own() {
+            let personality = behind_stub(bound_address!("__gxx_personality_v0")?);
+            let home = Module::containing(personality)?;
+            let mark = bound_address!("__cxa_increment_exception_refcount");
+            (personality, mark.is_some_and(|mark| home.elf().contains(mark)))
+        } else {
+            let mark = thrower.elf().symbol(c"__cxa_increment_exception_refcount");
+            (thrower.elf().symbol(PERSONALITY)?, mark.is_some())
+        };
+        Some((personality, if is_llvm { Vendor::Llvm } else { Vendor::Gnu }))
+    }
+}
+
+impl Site for Runtime {
+    fn decode(pc: usize, module: &Module, _info: &FrameInfo) -> Self {
+        let identity = Self::identify(module).inspect(|_| wake_system_unwinder(pc));
+        Self(identity.ok_or(Reason::UnknownPersonality))
+    }
+
+    fn blocked(obstacle: Obstacle) -> Self {
+        Self(Err(obstacle.into()))
+    }
+}
+
+/// Code linked with `-static-libgcc` resumes in its own copy of the unwinder, whose calls to the
+/// personality routine end in the shared one. That aborts unless it has been started once.
+fn wake_system_unwinder(thrower: usize) {
+    static BACKTRACE: system::Function = system::Function::named(c"_Unwind_Backtrace");
+    type Backtrace = unsafe extern "C" fn(extern "C" fn() -> c_int, usize) -> c_int;
+    extern "C" fn stop_at_once() -> c_int {
+        const END_OF_STACK: c_int = 5;
+        END_OF_STACK
+    }
+    if let Some(backtrace) = BACKTRACE.find(thrower) {
+        // SAFETY: the function has this signature, and the callback may ignore its arguments.
+        unsafe { transmute::<usize, Backtrace>(backtrace)(stop_at_once, 0) };
+    }
+}
+
+/// An executable that is not position-independent names the routine by a stub of its own.
+pub fn behind_stub(personality: usize) -> usize {
+    static DEFINITION: AtomicUsize = AtomicUsize::new(0);
+    if Some(personality) != bound_address!("__gxx_personality_v0") {
+        return personality;
+    }
+    if DEFINITION.load(Relaxed) == 0 {
+        // A stub leads to a library that came with the process.
+        let first = elf::find_module(|module| module.symbol(PERSONALITY));
+        let is_early =
+            |&first: &usize| Module::containing(first).is_some_and(|home| home.is_permanent());
+        DEFINITION.store(first.filter(is_early).unwrap_or(personality), Relaxed);
+    }
+    DEFINITION.load(Relaxed)
+}

@@ -1,0 +1,74 @@
+//! Calls C++ code from Rust. An exception must never reach a Rust frame, so it is stopped in a
+//! frame of assembly and handed over still in flight.
+
+use core::arch::naked_asm;
+use core::mem::transmute;
+use opnew_sys::{bound_address, stderr};
+
+/// An exception that has not been caught: the runtime still counts it as uncaught.
+#[must_use]
+pub struct InFlight(pub usize);
+
+#[repr(C)]
+struct Outcome {
+    value: usize,
+    threw: usize,
+}
+
+/// Whether a C++ runtime was there when this library was bound. [`call`] needs its personality.
+pub fn is_available() -> bool {
+    bound_address!("__gxx_personality_v0").is_some()
+}
+
+/// # Safety
+/// `function` takes these arguments, or fewer.
+pub unsafe fn call(function: usize, first: usize, second: usize) -> Result<usize, InFlight> {
+    // SAFETY: the caller's promise.
+    let Outcome { value, threw } = unsafe { call_and_stop_exceptions(first, second, function) };
+    if threw == 0 { Ok(value) } else { Err(InFlight(value)) }
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn call_and_stop_exceptions(_: usize, _: usize, function: usize) -> Outcome {
+    naked_asm!(
+        ".Lguarded_start:",
+        ".cfi_startproc",
+        ".cfi_personality 0x9b, .Lguarded_personality",
+        ".cfi_lsda 0x1b, .Lguarded_lsda",
+        "push rax",
+        ".cfi_adjust_cfa_offset 8",
+        "call rdx",
+        "xor edx, edx",
+        // The landing pad: `rax` holds the exception, and `rdx` the selector, which is 1.
+        ".Lguarded_pad:",
+        "pop rcx",
+        ".cfi_adjust_cfa_offset -8",
+        "ret",
+        ".cfi_endproc",
+        ".pushsection .gcc_except_table.opnew_guarded, \"a\", @progbits",
+        ".balign 4",
+        ".Lguarded_lsda:",
+        // No base for landing pads; four-byte catch types that end 13 bytes on; four bytes of calls.
+        ".byte 0xff, 0x9b, 13, 0x01, 4",
+        ".byte 0, .Lguarded_pad - .Lguarded_start, .Lguarded_pad - .Lguarded_start, 1",
+        // One action, padding, and a null catch type: `catch (...)`.
+        ".byte 1, 0, 0",
+        ".long 0",
+        ".popsection",
+        ".pushsection .data.rel.ro.opnew_guarded, \"aw\", @progbits",
+        ".balign 8",
+        ".weak __gxx_personality_v0",
+        ".Lguarded_personality: .quad __gxx_personality_v0",
+        ".popsection",
+    )
+}
+
+/// Ends the program as the language does when `exception` may not go on.
+pub extern "C" fn terminate(exception: usize) -> ! {
+    let steps = [bound_address!("__cxa_begin_catch"), bound_address!("_ZSt9terminatev")];
+    for step in steps.into_iter().flatten() {
+        // SAFETY: the first takes the exception, so that the second can say what it was.
+        unsafe { transmute::<usize, extern "C" fn(usize)>(step)(exception) };
+    }
+    stderr::die(format_args!("an exception left an array's cleanup, and std::terminate is missing"))
+}

@@ -1,0 +1,125 @@
+//! Finds the function that a caller would have reached without us.
+//!
+//! The choice matters when a process holds two unwinders: a personality routine crashes on the
+//! context of an unwinder that is not the one it is bound to.
+
+use core::ffi::CStr;
+use core::sync::atomic::AtomicUsize;
+use core::sync::atomic::Ordering::Relaxed;
+use opnew_sys::{bound_address, elf, stderr};
+use opnew_unwind::{Module, Stamp, Table};
+
+pub struct Function {
+    name: &'static CStr,
+    /// The definition that a static link with `--wrap` chose.
+    linked: fn() -> Option<usize>,
+    /// The address, once it is known to be the same for every caller and for ever.
+    settled: AtomicUsize,
+}
+
+/// A function that the archive wraps. Where the unwinder is a shared library, the linker takes the
+/// archive's own definition for the real one; its second name gives that away.
+macro_rules! wrapped {
+    ($name:literal) => {{
+        let Ok(name) = CStr::from_bytes_with_nul(concat!($name, "\0").as_bytes()) else { panic!() };
+        let linked = || {
+            bound_address!(concat!("__real_", $name))
+                .filter(|&real| Some(real) != bound_address!(concat!("__opnew_", $name)))
+        };
+        Function { linked, ..Function::named(name) }
+    }};
+}
+
+pub static RAISE: Function = wrapped!("_Unwind_RaiseException");
+pub static RESUME: Function = wrapped!("_Unwind_Resume");
+pub static RETHROW: Function = wrapped!("_Unwind_Resume_or_Rethrow");
+pub static ALLOCATE: Function = wrapped!("__cxa_allocate_exception");
+pub static ALLOCATE_DEPENDENT: Function = wrapped!("__cxa_allocate_dependent_exception");
+pub static BEGIN_CATCH: Function = Function::named(c"__cxa_begin_catch");
+
+/// Definitions in libraries that can be unloaded, each with its library's stamp, by caller.
+static UNSETTLED: Table<(usize, Stamp)> = Table::new();
+
+impl Function {
+    pub const fn named(name: &'static CStr) -> Self {
+        Self { name, linked: || None, settled: AtomicUsize::new(0) }
+    }
+
+    /// Like [`Function::find`], for calls that cannot go on without it.
+    #[inline]
+    pub fn require(&self, caller: usize) -> usize {
+        self.find(caller).unwrap_or_else(|| {
+            let name = self.name.to_str().unwrap_or_default();
+            stderr::die(format_args!("{name} is needed, and no other library defines it"))
+        })
+    }
+
+    /// The definition for the code that `caller` returns to.
+    #[inline]
+    pub fn find(&self, caller: usize) -> Option<usize> {
+        match self.settled.load(Relaxed) {
+            0 => self.look_up(caller),
+            address => Some(address),
+        }
+    }
+
+    #[cold]
+    fn look_up(&self, caller: usize) -> Option<usize> {
+        let settle = |address: &usize| self.settled.store(*address, Relaxed);
+        if let Some(address) = (self.linked)().inspect(settle) {
+            return Some(address);
+        }
+        let caller = Module::containing(caller - 1);
+        let key =
+            caller.map_or(0, |module| module.stamp().get() as usize) ^ self.name.as_ptr() as usize;
+        let stamp_at = |address| Module::containing(address).map(|module| module.stamp());
+        if let Some(&(address, stamp)) = UNSETTLED.get(key)
+            && stamp_at(address) == Some(stamp)
+        {
+            return Some(address);
+        }
+        let first = self.definition(0)?;
+        if Module::containing(first).is_some_and(|module| module.is_permanent()) {
+            return Some(first).inspect(settle);
+        }
+        let address = self.among_several(caller).unwrap_or(first);
+        UNSETTLED.insert(key, Stamp::PERMANENT, (address, stamp_at(address)?));
+        Some(address)
+    }
+
+    /// Only modules after ours count. One before it may be a wrapper that has called us.
+    fn definition(&self, mut skipped: usize) -> Option<usize> {
+        let mut is_past_own = false;
+        elf::find_module(|module| {
+            let address = is_past_own.then(|| module.symbol(self.name)).flatten();
+            is_past_own |= module.is_own();
+            address.filter(|_| skipped.checked_sub(1).map(|left| skipped = left).is_none())
+        })
+    }
+
+    /// As the loader binds: the global scope first, then what the caller's library depends on.
+    /// `dlsym` is kept for this rare case, since it waits for any `dlopen` that is in progress.
+    fn among_several(&self, caller: Option<Module>) -> Option<usize> {
+        self.definition(1)?;
+        // SAFETY: looks a name up, and takes back the error that a failure leaves for `dlerror`.
+        unsafe {
+            let global = libc::dlsym(libc::RTLD_NEXT, self.name.as_ptr());
+            if !global.is_null() {
+                return Some(global as usize);
+            }
+            libc::dlerror();
+        }
+        let caller = *caller?.elf();
+        (0..3).find_map(|depth| self.among_dependencies(&caller, depth))
+    }
+
+    fn among_dependencies(&self, module: &elf::Module, depth: usize) -> Option<usize> {
+        let Some(depth) = depth.checked_sub(1) else {
+            return module.symbol(self.name).filter(|_| !module.is_own());
+        };
+        module.needed().find_map(|needed| {
+            let has_name = |other: &elf::Module| other.name.to_bytes().ends_with(needed.to_bytes());
+            self.among_dependencies(&elf::find_module(|other| Some(other).filter(has_name))?, depth)
+        })
+    }
+}
