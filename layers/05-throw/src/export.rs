@@ -2,20 +2,15 @@
 
 /// Defines the symbols of this crate.
 ///
-/// - `export_exceptions!()` for a shared library.
+/// - `export_exceptions!()` for the production runtime.
 /// - `export_exceptions!(Tool)` also tells an [`Observer`](crate::Observer) what happens.
-/// - `export_exceptions!(with wrappers)` also defines what the linker's `--wrap` calls. In a static
-///   link the unwinder's own definitions beat those of an archive.
 #[macro_export]
 macro_rules! export_exceptions {
     () => {
-        $crate::export_exceptions!(@all $crate::exported::Unobserved, [""]);
-    };
-    (with wrappers) => {
-        $crate::export_exceptions!(@all $crate::exported::Unobserved, ["", "__wrap_", "__opnew_"]);
+        $crate::export_with_prefixes!($crate::exported::Unobserved);
     };
     ($observer:ty) => {
-        $crate::export_exceptions!(@all $observer, [""]);
+        $crate::export_with_prefixes!($observer);
         $crate::export_exceptions!(
             @define [""] "__cxa_begin_catch" =
                 $crate::exported::entry::<$crate::exported::BeginCatch<$observer>>
@@ -62,5 +57,23 @@ macro_rules! export_exceptions {
             ".popsection",
             sym $target,
         );
+    };
+}
+
+#[cfg(not(feature = "wrappers"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! export_with_prefixes {
+    ($observer:ty) => {
+        $crate::export_exceptions!(@all $observer, [""]);
+    };
+}
+
+#[cfg(feature = "wrappers")]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! export_with_prefixes {
+    ($observer:ty) => {
+        $crate::export_exceptions!(@all $observer, ["", "__wrap_", "__opnew_"]);
     };
 }

@@ -23,6 +23,7 @@ macro_rules! wrapped {
     ($name:literal) => {{
         let Ok(name) = CStr::from_bytes_with_nul(concat!($name, "\0").as_bytes()) else { panic!() };
         let linked = || {
+            cfg!(feature = "wrappers").then_some(())?;
             bound_address!(concat!("__real_", $name))
                 .filter(|&real| Some(real) != bound_address!(concat!("__opnew_", $name)))
         };

@@ -8,6 +8,7 @@ use crate::exception::HEADER_SIZE;
 use crate::statistics::Event;
 use crate::{settings, system};
 use core::mem::transmute;
+use opnew_sys::bound_address;
 use opnew_unwind::{Frame, Module, Walker};
 use reserve::Reserve;
 
@@ -37,8 +38,10 @@ pub unsafe fn release_reserved(block: *mut u8) -> bool {
 
 #[inline(always)]
 fn allocate(size: usize) -> Option<*mut u8> {
-    // SAFETY: the process's own `malloc`, to match the `free` that the runtime will call.
-    let block = unsafe { libc::malloc(size) }.cast::<u8>();
+    // The process's own `malloc`, to match the `free` that the runtime will call.
+    let malloc = bound_address!("malloc")?;
+    // SAFETY: that is its signature.
+    let block = unsafe { transmute::<usize, extern "C" fn(usize) -> *mut u8>(malloc) }(size);
     if block.is_null() {
         return from_reserve(size);
     }
