@@ -11,6 +11,7 @@ pub mod lock;
 pub mod pages;
 pub mod stderr;
 pub mod syscall;
+pub mod thread;
 
 mod linkage;
 mod thread_word;
