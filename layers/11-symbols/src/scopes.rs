@@ -19,7 +19,10 @@ struct Scope {
 
 /// The scopes of each unit that was asked about, in the order of their entries.
 #[derive(Default)]
-pub(crate) struct Scopes(RefCell<FxHashMap<(usize, Option<gimli::DwoId>), Vec<Scope>>>);
+pub(crate) struct Scopes(RefCell<FxHashMap<UnitKey, Vec<Scope>>>);
+
+/// A unit's offset, and which split file that offset is in.
+type UnitKey = (usize, Option<gimli::DwoId>);
 
 impl Scopes {
     pub fn qualified_name(

@@ -1,0 +1,74 @@
+//! Adds up what was checked, and says what was not.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::atomic::Ordering::Relaxed;
+
+use opnew_format::check::{self as record, Gap, Settings};
+use opnew_reader::Record;
+
+use super::leaks::last_scan;
+use super::selection::program_name;
+use crate::Report;
+
+const GAPS: [(Gap, &str); 6] = [
+    (Gap::OwnOperators, "has its own operator new or delete: pairings and sizes are checked only for the malloc blocks behind them"),
+    (Gap::OwnMalloc, "has its own malloc, whose blocks were not checked"),
+    (Gap::GuardMappings, "had more blocks than vm.max_map_count lets this kernel guard; Linux 6.13 has no such limit"),
+    (Gap::GuardMemory, "had more blocks than could be guarded in half of this machine's memory"),
+    (Gap::LeakScanFailed, "could not be searched for leaks, for want of /proc or of memory"),
+    (Gap::ThreadNotStopped, "had a thread that did not stop for the leak scan: a block that only its registers held shows as lost"),
+];
+
+/// The gaps of a run, each with the programs that had it.
+pub(super) struct Coverage<'a> {
+    settings: &'a Settings,
+    /// When each process began its last program.
+    last_start: HashMap<u32, u64>,
+    gaps: BTreeMap<&'static str, BTreeSet<String>>,
+    own_allocator: bool,
+}
+
+impl<'a> Coverage<'a> {
+    pub fn new(settings: &'a Settings, records: &[Record]) -> Self {
+        let last_start = records.iter().map(|record| (record.process.pid, record.process.started_ns)).collect();
+        Self { settings, last_start, gaps: BTreeMap::new(), own_allocator: false }
+    }
+
+    pub fn add(&mut self, record: &Record, bystander: bool, report: &mut Report) {
+        let process = &record.process;
+        let root: record::Totals = record.root();
+        let scanned = last_scan(record).is_some();
+        let replaced = self.last_start[&process.pid] != process.started_ns;
+
+        let totals = &mut report.totals;
+        totals.processes += u64::from(!replaced);
+        totals.allocations += root.allocations.load(Relaxed);
+        totals.frees += root.releases.load(Relaxed);
+        totals.bytes_allocated += root.bytes_allocated.load(Relaxed);
+        totals.bytes_freed += root.bytes_released.load(Relaxed);
+        totals.guarded_allocations += root.guarded_allocations.load(Relaxed);
+        totals.guarded_frees += root.guarded_releases.load(Relaxed);
+        totals.leak_scans += u64::from(scanned);
+        self.own_allocator |= root.has(Gap::OwnMalloc) || root.has(Gap::OwnOperators);
+        if bystander {
+            return;
+        }
+        let unscanned = self.settings.leaks && !scanned && !replaced && !root.has(Gap::LeakScanFailed);
+        let noted = GAPS.map(|(gap, text)| (root.has(gap), text));
+        let seen = [
+            (unscanned, "was not searched for leaks: it crashed, was killed or is still running"),
+            (process.incomplete, "ran out of room for its record, so findings may be missing"),
+            (process.unrecorded_children > 0, "forked children that could not write a record"),
+        ];
+        for (_, text) in noted.into_iter().chain(seen).filter(|&(applies, _)| applies) {
+            self.gaps.entry(text).or_default().insert(program_name(process));
+        }
+    }
+
+    pub fn finish(self, report: &mut Report) {
+        report.blind = report.totals.processes == 0 || self.own_allocator && report.totals.allocations == 0;
+        for (text, programs) in self.gaps {
+            report.gaps.extend(programs.into_iter().map(|program| format!("{program} {text}")));
+        }
+    }
+}

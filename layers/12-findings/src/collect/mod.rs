@@ -1,0 +1,108 @@
+//! Merges the records of a process tree into one report.
+
+mod coverage;
+mod escapes;
+mod leaks;
+mod misuse;
+mod resolver;
+mod selection;
+
+use std::cmp::Reverse;
+use std::collections::hash_map::{Entry, HashMap};
+use std::sync::Arc;
+
+use opnew_format::StackId;
+use opnew_format::check::Settings;
+use opnew_reader::Record;
+use opnew_symbols::{Stack, Symbolizer};
+
+use coverage::Coverage;
+use resolver::Resolver;
+pub use selection::Selection;
+pub(crate) use selection::program_name;
+
+use crate::{Crash, Finding, Identity, Kind, Report, Suppressions};
+
+pub struct Collector {
+    pub settings: Settings,
+    pub selection: Selection,
+    suppressions: Suppressions,
+    symbolizer: Symbolizer,
+}
+
+impl Collector {
+    pub fn new(settings: Settings, selection: Selection, suppressions: Suppressions) -> Self {
+        Self { settings, selection, suppressions, symbolizer: Symbolizer::default() }
+    }
+
+    /// The report on a run. `records` are oldest first, so they start with the program's own.
+    pub fn report(&mut self, records: &[Record]) -> Report {
+        let mut report = Report::default();
+        let mut coverage = Coverage::new(&self.settings, records);
+        let (mut findings, mut crashes) = (Vec::new(), Vec::new());
+        let subject = self.selection.subject(records);
+        for record in records.iter().filter(|record| self.selection.includes(&record.process)) {
+            let bystander = self.selection.is_bystander(&record.process, subject);
+            let process = Arc::new(record.process.clone());
+            let resolver = &mut Resolver { record, symbolizer: &mut self.symbolizer };
+            coverage.add(record, bystander, &mut report);
+            findings.extend(misuse::findings(resolver, &process));
+            crashes.extend(misuse::crashes(resolver, &process));
+            if let Some(scan) = leaks::last_scan(record) {
+                let scanned = leaks::read(resolver, &process, &scan, bystander);
+                findings.extend(scanned.leaks);
+                report.reachable.extend(scanned.reachable);
+                report.excused += scanned.excused;
+                report.excused_programs.extend((scanned.excused.blocks > 0).then(|| program_name(&process)));
+            }
+        }
+        coverage.finish(&mut report);
+        report.gaps.extend(self.symbolizer.problems());
+        report.crashes = merged(crashes, Crash::identity, |crash, same| crash.count += same.count);
+        report.reachable.retain(|blocks| !self.suppressions.cover_reachable(&blocks.allocated));
+        (report.suppressed, report.findings) =
+            sorted(findings).into_iter().partition(|finding| self.suppressions.cover(finding));
+        report
+    }
+
+    /// The mistakes that a running process has made so far, without its leaks.
+    pub fn mistakes(&mut self, record: &Record) -> Vec<Finding> {
+        let resolver = &mut Resolver { record, symbolizer: &mut self.symbolizer };
+        let mut findings = misuse::findings(resolver, &Arc::new(record.process.clone()));
+        findings.retain(|finding| self.selection.includes(&record.process) && !self.suppressions.cover(finding));
+        findings
+    }
+
+    /// The records of the programs that the run is about, without shells, compilers and the like.
+    pub fn subjects<'a>(&self, records: &'a [Record]) -> impl Iterator<Item = &'a Record> {
+        let subject = self.selection.subject(records);
+        records.iter().filter(move |record| {
+            self.selection.includes(&record.process) && !self.selection.is_bystander(&record.process, subject)
+        })
+    }
+
+    pub fn stack(&mut self, record: &Record, id: StackId) -> Stack {
+        Resolver { record, symbolizer: &mut self.symbolizer }.stack(id)
+    }
+}
+
+fn sorted(findings: Vec<Finding>) -> Vec<Finding> {
+    let mut findings = merged(findings, Finding::identity, Finding::absorb);
+    findings.sort_by_key(|finding| (finding.kind() == Kind::Leak).then(|| Reverse(finding.bytes())));
+    findings
+}
+
+fn merged<T>(items: Vec<T>, identity: fn(&T) -> Identity, absorb: fn(&mut T, &T)) -> Vec<T> {
+    let mut places = HashMap::new();
+    let mut distinct = Vec::new();
+    for item in items {
+        match places.entry(identity(&item)) {
+            Entry::Occupied(place) => absorb(&mut distinct[*place.get()], &item),
+            Entry::Vacant(place) => {
+                place.insert(distinct.len());
+                distinct.push(item);
+            }
+        }
+    }
+    distinct
+}
