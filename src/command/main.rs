@@ -1,10 +1,12 @@
 //! The `opnew` command.
 
+mod check;
 mod files;
 mod install;
 mod launch;
 mod libraries;
 mod run;
+mod valgrind;
 
 use clap::{CommandFactory, Parser};
 use std::process::ExitCode;
@@ -15,17 +17,24 @@ use std::process::ExitCode;
 enum Command {
     /// Run a program with faster allocation and exceptions
     Run(run::Arguments),
+    /// Find leaks, overruns, uses after free and wrong deletes in a program
+    Check(Box<check::Arguments>),
     /// Install the command, libraries, headers, and files for CMake and pkg-config
     Install(install::Arguments),
 }
 
 fn main() -> ExitCode {
-    let outcome = match Command::parse() {
-        Command::Run(arguments) => run::run(arguments),
-        Command::Install(arguments) => install::run(arguments, Command::command()),
-    };
+    let outcome = if valgrind::is_invoked() { valgrind::run() } else { run_subcommand() };
     outcome.unwrap_or_else(|error| {
         eprintln!("opnew: {error:#}");
         ExitCode::from(error.downcast_ref().map_or(2, launch::CannotStart::exit_code))
     })
+}
+
+fn run_subcommand() -> anyhow::Result<ExitCode> {
+    match Command::parse() {
+        Command::Check(arguments) => check::run(*arguments),
+        Command::Run(arguments) => run::run(arguments),
+        Command::Install(arguments) => install::run(arguments, Command::command()),
+    }
 }

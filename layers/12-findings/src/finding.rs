@@ -40,10 +40,17 @@ impl Kind {
 
     fn name_and_meaning(self) -> (&'static str, &'static str) {
         match self {
-            Self::MismatchedDelete => ("mismatched-delete", "A block was released in a way that does not match its allocation"),
-            Self::WrongSizeDelete => ("wrong-size-delete", "A delete gave a size or alignment that is not the block's"),
+            Self::MismatchedDelete => (
+                "mismatched-delete",
+                "A block was released in a way that does not match its allocation",
+            ),
+            Self::WrongSizeDelete => {
+                ("wrong-size-delete", "A delete gave a size or alignment that is not the block's")
+            }
             Self::DoubleDelete => ("double-delete", "A block was released twice"),
-            Self::InvalidDelete => ("invalid-delete", "A pointer that is not a heap block was released"),
+            Self::InvalidDelete => {
+                ("invalid-delete", "A pointer that is not a heap block was released")
+            }
             Self::Overrun => ("overrun", "Memory past the end of a block was accessed"),
             Self::Underrun => ("underrun", "Memory before the start of a block was accessed"),
             Self::UseAfterFree => ("use-after-free", "A released block was accessed"),
@@ -179,7 +186,10 @@ impl Finding {
 
     pub fn identity(&self) -> Identity {
         let stack = Some(&self.stack).filter(|_| !self.noticed_by_chance());
-        Identity(Some(self.kind()), [stack, self.allocated.as_ref(), self.freed.as_ref()].map(positions))
+        Identity(
+            Some(self.kind()),
+            [stack, self.allocated.as_ref(), self.freed.as_ref()].map(positions),
+        )
     }
 
     /// Whether `stack` has nothing to do with the mistake, as when damage is found at exit.

@@ -1,6 +1,6 @@
 //! Everything that is known about a run.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -68,8 +68,46 @@ pub struct OutOfMemory {
 }
 
 impl Report {
+    /// Adds what followed one failed allocation, leaving out what the report has already.
+    /// `hung` is the time limit, if the run passed it.
+    pub fn add_failure(
+        &mut self,
+        failed: Arc<FailedNew>,
+        mut findings: Vec<Finding>,
+        mut crashes: Vec<Crash>,
+        hung: Option<Duration>,
+    ) {
+        let known: HashMap<_, _> = (self
+            .findings
+            .iter()
+            .map(|finding| (finding.identity(), finding.failed_new.is_some())))
+        .chain(self.crashes.iter().map(|crash| (crash.identity(), crash.failed_new.is_some())))
+        .collect();
+        // What happens without any failure is not this one's doing.
+        findings.retain(|finding| known.get(&finding.identity()) != Some(&false));
+        crashes.retain(|crash| known.get(&crash.identity()) != Some(&false));
+        let uncaught = crashes.extract_if(.., |crash| crash.is_uncaught_exception()).count() > 0;
+
+        let test = self.out_of_memory.get_or_insert_default();
+        test.failures += 1;
+        test.hangs.extend(hung.map(|limit| (failed.clone(), limit)));
+        if !findings.is_empty() || !crashes.is_empty() || hung.is_some() {
+            test.harmful += 1;
+        } else if uncaught {
+            test.uncaught.push(failed.clone());
+        }
+        let failed_new = Some(failed);
+        let findings =
+            findings.into_iter().filter(|finding| !known.contains_key(&finding.identity()));
+        self.findings
+            .extend(findings.map(|finding| Finding { failed_new: failed_new.clone(), ..finding }));
+        let crashes = crashes.into_iter().filter(|crash| !known.contains_key(&crash.identity()));
+        self.crashes.extend(crashes.map(|crash| Crash { failed_new: failed_new.clone(), ..crash }));
+    }
+
     /// Whether the run should fail.
     pub fn has_errors(&self) -> bool {
-        !self.findings.is_empty() || self.out_of_memory.as_ref().is_some_and(|test| test.harmful > 0)
+        !self.findings.is_empty()
+            || self.out_of_memory.as_ref().is_some_and(|test| test.harmful > 0)
     }
 }

@@ -11,16 +11,23 @@ use serde_json::{Value, json};
 use crate::explain::Explanation;
 use crate::{Explainer, Kind, Report};
 
-const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
+const SCHEMA: &str =
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 const ROOT_ID: &str = "SRCROOT";
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+const ESCAPED: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 /// What out-of-memory testing reports besides findings.
-const OTHER_RULES: [(&str, &str); 2] =
-    [("crash", "The program crashed after an allocation failed"), ("hang", "The program hung after an allocation failed")];
+const OTHER_RULES: [(&str, &str); 2] = [
+    ("crash", "The program crashed after an allocation failed"),
+    ("hang", "The program hung after an allocation failed"),
+];
 
 pub fn write_sarif(mut out: impl Write, report: &Report, explainer: &Explainer) -> io::Result<()> {
-    let findings = report.findings.iter().map(|finding| (finding.kind().name(), finding.count, explainer.explain(finding)));
+    let findings = report
+        .findings
+        .iter()
+        .map(|finding| (finding.kind().name(), finding.count, explainer.explain(finding)));
     let crashes = report.crashes.iter().filter(|crash| crash.failed_new.is_some());
     let hangs = report.out_of_memory.iter().flat_map(|test| &test.hangs);
     let entries: Vec<_> = findings
@@ -28,12 +35,21 @@ pub fn write_sarif(mut out: impl Write, report: &Report, explainer: &Explainer) 
         .chain(hangs.map(|(failed, limit)| ("hang", 1, explainer.explain_hang(failed, *limit))))
         .collect();
 
-    let root = source_root(entries.iter().filter_map(|(.., explanation)| first_own(explanation.stack)?.file.as_deref()))?;
+    let root = source_root(
+        entries
+            .iter()
+            .filter_map(|(.., explanation)| first_own(explanation.stack)?.file.as_deref()),
+    )?;
     let mut writer = Writer { root, explainer, fingerprints: HashMap::new() };
-    let results: Vec<_> = entries.iter().map(|(rule, count, explanation)| writer.result(rule, *count, explanation)).collect();
+    let results: Vec<_> = entries
+        .iter()
+        .map(|(rule, count, explanation)| writer.result(rule, *count, explanation))
+        .collect();
     let rules = Kind::ALL.map(|kind| (kind.name(), kind.meaning())).into_iter().chain(OTHER_RULES);
-    let rules = rules.map(|(id, meaning)| json!({ "id": id, "shortDescription": { "text": meaning } }));
-    let warnings = report.gaps.iter().map(|gap| json!({ "level": "warning", "message": message(gap) }));
+    let rules =
+        rules.map(|(id, meaning)| json!({ "id": id, "shortDescription": { "text": meaning } }));
+    let warnings =
+        report.gaps.iter().map(|gap| json!({ "level": "warning", "message": message(gap) }));
     let document = json!({
         "$schema": SCHEMA,
         "version": "2.1.0",
@@ -51,7 +67,9 @@ pub fn write_sarif(mut out: impl Write, report: &Report, explainer: &Explainer) 
 
 /// The repository of the working directory; for a build outside the tree, that of the sources.
 fn source_root<'a>(files: impl Iterator<Item = &'a str>) -> io::Result<PathBuf> {
-    let repository = |path: &Path| path.ancestors().find(|directory| directory.join(".git").exists()).map(Path::to_owned);
+    let repository = |path: &Path| {
+        path.ancestors().find(|directory| directory.join(".git").exists()).map(Path::to_owned)
+    };
     let files: Vec<_> = files.map(Path::new).filter(|file| file.is_absolute()).collect();
     let working = std::env::current_dir()?;
     Ok(repository(&working)
@@ -78,7 +96,8 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     fn result(&mut self, rule: &str, count: u64, explanation: &Explanation) -> Value {
-        let located = || explanation.notes.iter().filter_map(|note| Some((&*note.text, note.stack?)));
+        let located =
+            || explanation.notes.iter().filter_map(|note| Some((&*note.text, note.stack?)));
         let related = located().enumerate().filter_map(|(id, (text, stack))| {
             let mut location = self.location(first_own(stack)?);
             (location["id"], location["message"]) = (id.into(), message(text));
@@ -89,7 +108,9 @@ impl Writer<'_> {
             let frames = stack.iter().map(|frame| json!({ "location": self.location(frame) }));
             json!({ "message": message(text), "frames": Value::from_iter(frames) })
         });
-        let text = [explanation.message()].into_iter().chain(explanation.help.iter().map(|help| format!("help: {help}")));
+        let text = [explanation.message()]
+            .into_iter()
+            .chain(explanation.help.iter().map(|help| format!("help: {help}")));
         json!({
             "ruleId": rule,
             "level": "error",
@@ -113,11 +134,13 @@ impl Writer<'_> {
                 false => json!({ "uri": uri(path), "uriBaseId": ROOT_ID }),
             };
             if let (Some(_), Some(line)) = (&frame.file, frame.line.filter(|&line| line > 0)) {
-                location["physicalLocation"]["region"] = json!({ "startLine": line, "startColumn": frame.column.unwrap_or(1) });
+                location["physicalLocation"]["region"] =
+                    json!({ "startLine": line, "startColumn": frame.column.unwrap_or(1) });
             }
         }
         if let Some(function) = &frame.function {
-            location["logicalLocations"] = json!([{ "fullyQualifiedName": function, "kind": "function" }]);
+            location["logicalLocations"] =
+                json!([{ "fullyQualifiedName": function, "kind": "function" }]);
         }
         location
     }
@@ -132,9 +155,16 @@ impl Writer<'_> {
         for stack in stacks {
             if let Some(frame) = first_own(stack) {
                 text += &self.relative(frame.file.as_deref().unwrap_or_default()).to_string_lossy();
-                text.extend(self.explainer.sources.line(frame).unwrap_or_default().split_whitespace());
+                text.extend(
+                    self.explainer.sources.line(frame).unwrap_or_default().split_whitespace(),
+                );
             }
-            text.extend(stack.iter().filter(|frame| frame.own).filter_map(|frame| frame.function.as_deref()));
+            text.extend(
+                stack
+                    .iter()
+                    .filter(|frame| frame.own)
+                    .filter_map(|frame| frame.function.as_deref()),
+            );
         }
         let hash = twox_hash::XxHash64::oneshot(0, text.as_bytes());
         let occurrence = self.fingerprints.entry(hash).and_modify(|seen| *seen += 1).or_insert(1);

@@ -19,7 +19,9 @@ impl Sources {
     pub fn line(&self, frame: &Frame) -> Option<Rc<str>> {
         let (file, index) = (frame.file.as_ref()?, frame.line?.checked_sub(1)?);
         let mut files = self.0.borrow_mut();
-        let lines = files.entry(file.clone()).or_insert_with(|| read(Path::new(&**file)).unwrap_or_default());
+        let lines = files
+            .entry(file.clone())
+            .or_insert_with(|| read(Path::new(&**file)).unwrap_or_default());
         lines.get(index as usize).filter(|line| !line.trim().is_empty()).cloned()
     }
 }

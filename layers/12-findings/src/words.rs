@@ -34,7 +34,8 @@ pub fn was_or_were(number: u64) -> &'static str {
 }
 
 pub fn signal_name(signal: i32) -> String {
-    signal_hook::low_level::signal_name(signal).map_or_else(|| format!("signal {signal}"), str::to_owned)
+    signal_hook::low_level::signal_name(signal)
+        .map_or_else(|| format!("signal {signal}"), str::to_owned)
 }
 
 #[cfg(test)]

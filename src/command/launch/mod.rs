@@ -5,8 +5,7 @@ mod signals;
 mod supervise;
 
 pub use obstacle::Obstacle;
-#[allow(unused_imports)]
-pub use supervise::exit_like;
+pub use supervise::{GRACE, exit_like};
 
 use crate::libraries;
 use std::ffi::OsString;

@@ -11,12 +11,21 @@ use super::selection::program_name;
 use crate::Report;
 
 const GAPS: [(Gap, &str); 6] = [
-    (Gap::OwnOperators, "has its own operator new or delete: pairings and sizes are checked only for the malloc blocks behind them"),
+    (
+        Gap::OwnOperators,
+        "has its own operator new or delete: pairings and sizes are checked only for the malloc blocks behind them",
+    ),
     (Gap::OwnMalloc, "has its own malloc, whose blocks were not checked"),
-    (Gap::GuardMappings, "had more blocks than vm.max_map_count lets this kernel guard; Linux 6.13 has no such limit"),
+    (
+        Gap::GuardMappings,
+        "had more blocks than vm.max_map_count lets this kernel guard; Linux 6.13 has no such limit",
+    ),
     (Gap::GuardMemory, "had more blocks than could be guarded in half of this machine's memory"),
     (Gap::LeakScanFailed, "could not be searched for leaks, for want of /proc or of memory"),
-    (Gap::ThreadNotStopped, "had a thread that did not stop for the leak scan: a block that only its registers held shows as lost"),
+    (
+        Gap::ThreadNotStopped,
+        "had a thread that did not stop for the leak scan: a block that only its registers held shows as lost",
+    ),
 ];
 
 /// The gaps of a run, each with the programs that had it.
@@ -30,7 +39,8 @@ pub(super) struct Coverage<'a> {
 
 impl<'a> Coverage<'a> {
     pub fn new(settings: &'a Settings, records: &[Record]) -> Self {
-        let last_start = records.iter().map(|record| (record.process.pid, record.process.started_ns)).collect();
+        let last_start =
+            records.iter().map(|record| (record.process.pid, record.process.started_ns)).collect();
         Self { settings, last_start, gaps: BTreeMap::new(), own_allocator: false }
     }
 
@@ -53,7 +63,8 @@ impl<'a> Coverage<'a> {
         if bystander {
             return;
         }
-        let unscanned = self.settings.leaks && !scanned && !replaced && !root.has(Gap::LeakScanFailed);
+        let unscanned =
+            self.settings.leaks && !scanned && !replaced && !root.has(Gap::LeakScanFailed);
         let noted = GAPS.map(|(gap, text)| (root.has(gap), text));
         let seen = [
             (unscanned, "was not searched for leaks: it crashed, was killed or is still running"),
@@ -66,7 +77,8 @@ impl<'a> Coverage<'a> {
     }
 
     pub fn finish(self, report: &mut Report) {
-        report.blind = report.totals.processes == 0 || self.own_allocator && report.totals.allocations == 0;
+        report.blind =
+            report.totals.processes == 0 || self.own_allocator && report.totals.allocations == 0;
         for (text, programs) in self.gaps {
             report.gaps.extend(programs.into_iter().map(|program| format!("{program} {text}")));
         }

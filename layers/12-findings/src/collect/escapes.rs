@@ -30,7 +30,8 @@ impl Throws {
         for (index, (entry, _)) in resolver.record.entries::<record::Throw>(THROW).enumerate() {
             let stack = resolver.stack(entry.thrown);
             let caught = resolver.stack(entry.caught);
-            let left = (0..stack.len()).take_while(|&depth| !is_same_call(&stack[depth..], &caught));
+            let left =
+                (0..stack.len()).take_while(|&depth| !is_same_call(&stack[depth..], &caught));
             for depth in left.filter(|&depth| stack[depth].own) {
                 let Some(function) = &stack[depth].function else { continue };
                 all.by_function.entry(function.clone()).or_default().push((index, depth));
@@ -51,16 +52,19 @@ impl Throws {
         own.enumerate().find_map(|(rank, depth)| {
             let function = allocated[depth].function.as_ref()?;
             let member = class_and_method(function);
-            let same_call = self.by_function.get(function).into_iter().flatten().find(|&&(throw, left)| {
-                is_same_call(&allocated[depth..], &self.throws[throw].stack[left..])
-            });
+            let same_call =
+                self.by_function.get(function).into_iter().flatten().find(|&&(throw, left)| {
+                    is_same_call(&allocated[depth..], &self.throws[throw].stack[left..])
+                });
             let (throw, left) = match (same_call, member) {
                 (Some(&(throw, _)), Some((class, method))) if is_constructor(class, method) => {
                     (throw, Left::Constructor { class: shorten(class) })
                 }
                 // Further out, every block of the program would be blamed on one exception.
                 (Some(&(throw, _)), _) if rank == 0 => (throw, Left::Function(shorten(function))),
-                (_, Some((class, _))) => (*self.by_destructor.get(class)?, Left::Destructor { class: shorten(class) }),
+                (_, Some((class, _))) => {
+                    (*self.by_destructor.get(class)?, Left::Destructor { class: shorten(class) })
+                }
                 _ => return None,
             };
             let Throw { exception, stack } = &self.throws[throw];
@@ -71,15 +75,21 @@ impl Throws {
 
 /// Whether two stacks are in the same function, called from the same places as far as both go.
 fn is_same_call(one: &[Arc<Frame>], other: &[Arc<Frame>]) -> bool {
-    let (Some((one, callers)), Some((other, other_callers))) = (one.split_first(), other.split_first()) else {
+    let (Some((one, callers)), Some((other, other_callers))) =
+        (one.split_first(), other.split_first())
+    else {
         return false;
     };
     one.function == other.function
-        && callers.iter().zip(other_callers).all(|(a, b)| (&a.function, a.line) == (&b.function, b.line))
+        && callers
+            .iter()
+            .zip(other_callers)
+            .all(|(a, b)| (&a.function, a.line) == (&b.function, b.line))
 }
 
 fn is_constructor(class: &str, method: &str) -> bool {
-    let without_arguments = |name: &str| name.split(['<', '[']).next().unwrap_or_default().to_owned();
+    let without_arguments =
+        |name: &str| name.split(['<', '[']).next().unwrap_or_default().to_owned();
     let unqualified = class_and_method(class).map_or(class, |(_, name)| name);
     without_arguments(unqualified) == without_arguments(method)
 }

@@ -23,13 +23,23 @@ pub(super) fn last_scan(record: &Record) -> Option<Scan> {
 }
 
 /// In a `bystander`, leaks are only counted, unless the user's code took part as a plug-in.
-pub(super) fn read(resolver: &mut Resolver, process: &Arc<Process>, scan: &Scan, bystander: bool) -> Scanned {
+pub(super) fn read(
+    resolver: &mut Resolver,
+    process: &Arc<Process>,
+    scan: &Scan,
+    bystander: bool,
+) -> Scanned {
     let record = resolver.record;
     let mut scanned = Scanned::default();
     let mut throws = None;
-    for (entry, tail) in record.entries::<record::Leak>(LEAK).filter(|(entry, _)| entry.scan == scan.number) {
+    for (entry, tail) in
+        record.entries::<record::Leak>(LEAK).filter(|(entry, _)| entry.scan == scan.number)
+    {
         let reachable = entry.flags & record::Leak::REACHABLE != 0;
-        let mut modules = record.stack(entry.allocated).into_iter().filter_map(|location| record.resolve(location));
+        let mut modules = record
+            .stack(entry.allocated)
+            .into_iter()
+            .filter_map(|location| record.resolve(location));
         if bystander && modules.all(|(module, _)| is_system(&module.path)) {
             if !reachable {
                 scanned.excused += entry.roots;
@@ -67,5 +77,9 @@ pub(super) fn read(resolver: &mut Resolver, process: &Arc<Process>, scan: &Scan,
 }
 
 fn blocks(resolver: &mut Resolver, member: Member) -> Blocks {
-    Blocks { amount: member.amount, class: resolver.class(member.vtable), allocated: resolver.stack(member.allocated) }
+    Blocks {
+        amount: member.amount,
+        class: resolver.class(member.vtable),
+        allocated: resolver.stack(member.allocated),
+    }
 }

@@ -53,9 +53,16 @@ pub(super) fn crashes(resolver: &mut Resolver, process: &Arc<Process>) -> Vec<Cr
 
 /// A hidden or inlined replacement of one operator calls `malloc` or `free`, while its partner
 /// reaches the checker as an operator. That looks like a mismatch and is none.
-fn is_replaced_operator_at_work(facts: &record::Finding, stack: &Stack, allocated: Option<&Stack>) -> bool {
+fn is_replaced_operator_at_work(
+    facts: &record::Finding,
+    stack: &Stack,
+    allocated: Option<&Stack>,
+) -> bool {
     let starts_in = |stack: &Stack, operator| {
-        stack.first().and_then(|frame| frame.function.as_deref()).is_some_and(|name| name.starts_with(operator))
+        stack
+            .first()
+            .and_then(|frame| frame.function.as_deref())
+            .is_some_and(|name| name.starts_with(operator))
     };
     facts.mistake == Mistake::MismatchedDelete
         && facts.offset == 0

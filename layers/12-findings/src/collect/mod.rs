@@ -53,7 +53,9 @@ impl Collector {
                 findings.extend(scanned.leaks);
                 report.reachable.extend(scanned.reachable);
                 report.excused += scanned.excused;
-                report.excused_programs.extend((scanned.excused.blocks > 0).then(|| program_name(&process)));
+                report
+                    .excused_programs
+                    .extend((scanned.excused.blocks > 0).then(|| program_name(&process)));
             }
         }
         coverage.finish(&mut report);
@@ -69,16 +71,19 @@ impl Collector {
     pub fn mistakes(&mut self, record: &Record) -> Vec<Finding> {
         let resolver = &mut Resolver { record, symbolizer: &mut self.symbolizer };
         let mut findings = misuse::findings(resolver, &Arc::new(record.process.clone()));
-        findings.retain(|finding| self.selection.includes(&record.process) && !self.suppressions.cover(finding));
+        findings.retain(|finding| {
+            self.selection.includes(&record.process) && !self.suppressions.cover(finding)
+        });
         findings
     }
 
     /// The records of the programs that the run is about, without shells, compilers and the like.
-    pub fn subjects<'a>(&self, records: &'a [Record]) -> impl Iterator<Item = &'a Record> {
+    pub fn subjects<'a>(&self, records: &'a [Record]) -> Vec<&'a Record> {
         let subject = self.selection.subject(records);
-        records.iter().filter(move |record| {
-            self.selection.includes(&record.process) && !self.selection.is_bystander(&record.process, subject)
-        })
+        let is_subject = |process| {
+            self.selection.includes(process) && !self.selection.is_bystander(process, subject)
+        };
+        records.iter().filter(|record| is_subject(&record.process)).collect()
     }
 
     pub fn stack(&mut self, record: &Record, id: StackId) -> Stack {
@@ -88,7 +93,8 @@ impl Collector {
 
 fn sorted(findings: Vec<Finding>) -> Vec<Finding> {
     let mut findings = merged(findings, Finding::identity, Finding::absorb);
-    findings.sort_by_key(|finding| (finding.kind() == Kind::Leak).then(|| Reverse(finding.bytes())));
+    findings
+        .sort_by_key(|finding| (finding.kind() == Kind::Leak).then(|| Reverse(finding.bytes())));
     findings
 }
 

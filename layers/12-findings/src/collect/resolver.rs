@@ -11,7 +11,8 @@ pub(super) struct Resolver<'a> {
 
 impl Resolver<'_> {
     pub fn stack(&mut self, id: StackId) -> Stack {
-        let addresses: Vec<_> = self.record.stack(id).into_iter().map(|location| self.address(location)).collect();
+        let addresses: Vec<_> =
+            self.record.stack(id).into_iter().map(|location| self.address(location)).collect();
         self.symbolizer.stack(addresses)
     }
 
@@ -36,9 +37,10 @@ impl Resolver<'_> {
 
     fn address(&mut self, location: Location) -> Address {
         match self.record.resolve(location) {
-            Some((module, offset)) => {
-                Address { module: Some(self.symbolizer.module(&module.path, &module.build_id)), offset }
-            }
+            Some((module, offset)) => Address {
+                module: Some(self.symbolizer.module(&module.path, &module.build_id)),
+                offset,
+            },
             None => Address { module: None, offset: location.address() as u64 },
         }
     }

@@ -7,7 +7,8 @@ use opnew_symbols::is_system_path;
 use wildmatch::WildMatch;
 
 /// System programs that are never the subject of a run, even when they are the one that is named.
-const LAUNCHERS: &[&str] = &["sh", "dash", "bash", "zsh", "busybox", "make", "gmake", "ninja", "ctest"];
+const LAUNCHERS: &[&str] =
+    &["sh", "dash", "bash", "zsh", "busybox", "make", "gmake", "ninja", "ctest"];
 
 /// Patterns with `*` and `?`, for a program's file name or whole path.
 #[derive(Clone, Default)]
@@ -32,7 +33,9 @@ impl Selection {
 
     /// Whether this is a system program that merely takes part in the run.
     pub(super) fn is_bystander(&self, process: &Process, subject: Option<&Path>) -> bool {
-        is_system(&process.executable) && Some(&*process.executable) != subject && self.only.is_empty()
+        is_system(&process.executable)
+            && Some(&*process.executable) != subject
+            && self.only.is_empty()
     }
 }
 
@@ -48,5 +51,7 @@ fn matches(patterns: &[String], process: &Process) -> bool {
     let as_typed = process.arguments.first().map(Path::new);
     let paths = [Some(&*process.executable), as_typed].into_iter().flatten();
     let mut names = paths.flat_map(|path| [path.as_os_str(), path.file_name().unwrap_or_default()]);
-    names.any(|name| patterns.iter().any(|pattern| WildMatch::new(pattern).matches(&name.to_string_lossy())))
+    names.any(|name| {
+        patterns.iter().any(|pattern| WildMatch::new(pattern).matches(&name.to_string_lossy()))
+    })
 }

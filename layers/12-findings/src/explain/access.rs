@@ -24,7 +24,9 @@ impl Explainer {
         let place = position(facts.offset, facts.block.size);
         let mut explanation = Explanation::new(title, &finding.stack);
         explanation.label = Some(match (facts.noticed, facts.call.name()) {
-            (Noticed::ByStalePointer, _) => "uses a pointer that it read from the released block".into(),
+            (Noticed::ByStalePointer, _) => {
+                "uses a pointer that it read from the released block".into()
+            }
             (Noticed::InTheAct, Some(call)) if facts.length > 0 => {
                 format!("{call} {verb} {}, and the first bad one is {place}", bytes(facts.length))
             }
@@ -33,19 +35,25 @@ impl Explainer {
             _ => format!("{} found overwritten {place}", bytes(facts.length.max(1))),
         });
 
-        let mut history = [("it was released here", &finding.freed), ("it was allocated here", &finding.allocated)]
-            .into_iter()
-            .filter_map(|(text, stack)| Some((text, stack.as_ref()?)));
+        let mut history = [
+            ("it was released here", &finding.freed),
+            ("it was allocated here", &finding.allocated),
+        ]
+        .into_iter()
+        .filter_map(|(text, stack)| Some((text, stack.as_ref()?)));
         if finding.noticed_by_chance()
             && let Some((text, stack)) = history.next()
         {
             explanation.stack = stack;
             explanation.label = explanation.label.map(|damage| format!("{text}; later, {damage}"));
         } else if facts.noticed == Noticed::AtRelease {
-            explanation.label = explanation.label.map(|damage| format!("at this release, {damage}"));
+            explanation.label =
+                explanation.label.map(|damage| format!("at this release, {damage}"));
         }
         // Damage found at a block's own release would show that release twice.
-        for (text, stack) in history.filter(|&(_, stack)| !(misuse.is_damage() && *stack == finding.stack)) {
+        for (text, stack) in
+            history.filter(|&(_, stack)| !(misuse.is_damage() && *stack == finding.stack))
+        {
             explanation.note_at(text, Some(stack));
         }
         explanation.help.extend(self.likely_fix(finding, misuse));
@@ -55,16 +63,28 @@ impl Explainer {
 
     fn likely_fix(&self, finding: &Finding, misuse: &Misuse) -> Option<String> {
         let facts = &misuse.facts;
-        let is_string_call = facts.call.name().is_some_and(|call| call.starts_with("st") || call.starts_with("wc"));
-        let in_container = |stack| names::argument_in_library(stack, &["std::vector", "std::basic_string", "std::__cxx11::basic_string"]);
+        let is_string_call =
+            facts.call.name().is_some_and(|call| call.starts_with("st") || call.starts_with("wc"));
+        let in_container = |stack| {
+            names::argument_in_library(
+                stack,
+                &["std::vector", "std::basic_string", "std::__cxx11::basic_string"],
+            )
+        };
         let fix = match facts.mistake {
             Mistake::UseAfterFree if finding.freed.as_deref().and_then(in_container).is_some() => {
                 "pointers, references and iterators into a container do not survive its growth or its end; keep an index, or a copy"
             }
-            Mistake::UseAfterFree => "release the block after its last use, or share it through a std::shared_ptr",
-            Mistake::Overrun if is_string_call => "a string needs room for its terminating zero; std::string sees to that",
+            Mistake::UseAfterFree => {
+                "release the block after its last use, or share it through a std::shared_ptr"
+            }
+            Mistake::Overrun if is_string_call => {
+                "a string needs room for its terminating zero; std::string sees to that"
+            }
             _ if misuse.is_damage() => return None,
-            Mistake::Overrun if facts.call.name().is_some() => "check the length against the size of the block",
+            Mistake::Overrun if facts.call.name().is_some() => {
+                "check the length against the size of the block"
+            }
             Mistake::Overrun => "check the index against the size; the last element is at size - 1",
             _ => "check for an index that has gone below zero",
         };
@@ -81,7 +101,9 @@ impl Explainer {
             _ => ("write", format!("{side} --guard-site {}", facts.block.site)),
         };
         let command = match &finding.failed_new {
-            Some(failed) => failed.command.replacen("opnew check", &format!("opnew check {options}"), 1),
+            Some(failed) => {
+                failed.command.replacen("opnew check", &format!("opnew check {options}"), 1)
+            }
             None => self.rerun.command(&options),
         };
         Some(format!("to catch the {what} itself, run: {command}"))

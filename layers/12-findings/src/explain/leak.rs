@@ -22,7 +22,11 @@ impl Explainer {
         let lost = format!("{} {} lost", amount(total), was_or_were(total.bytes));
         let mut explanation = Explanation::new(&lost, &finding.stack);
 
-        let roots = Blocks { amount: leak.roots, class: leak.class.clone(), allocated: finding.stack.clone() };
+        let roots = Blocks {
+            amount: leak.roots,
+            class: leak.class.clone(),
+            allocated: finding.stack.clone(),
+        };
         let mut label = format!("{} allocated here", self.blocks(&roots));
         if leak.kept.blocks > 0 {
             let keep = if leak.roots.blocks == 1 { "keeps" } else { "keep" };
@@ -50,9 +54,14 @@ impl Explainer {
                 ),
             };
             explanation.title = format!("{lost}, and an exception left {place}");
-            let exception = exception.as_deref().map_or("the exception".into(), |name| format!("the `{}`", shorten(name)));
+            let exception = exception
+                .as_deref()
+                .map_or("the exception".into(), |name| format!("the `{}`", shorten(name)));
             // An allocation that was made to fail gets its own note.
-            explanation.note_at(format!("{exception} was thrown here"), Some(thrown).filter(|_| finding.failed_new.is_none()));
+            explanation.note_at(
+                format!("{exception} was thrown here"),
+                Some(thrown).filter(|_| finding.failed_new.is_none()),
+            );
             explanation.help.push(help);
         } else {
             explanation.help.push("release it, or give it an owner such as std::unique_ptr, std::vector or std::string".into());
@@ -61,7 +70,9 @@ impl Explainer {
             explanation.note(format!("the blocks point to each other{}", self.cycle(&leak.cycle)));
         }
         for group in leak.kept_groups.iter().take(KEPT_GROUPS_SHOWN) {
-            let from = first_own(&group.allocated).map(|frame| format!(", from {frame}")).unwrap_or_default();
+            let from = first_own(&group.allocated)
+                .map(|frame| format!(", from {frame}"))
+                .unwrap_or_default();
             explanation.note(format!("kept alive: {}{from}", self.blocks(group)));
         }
         explanation
@@ -71,7 +82,11 @@ impl Explainer {
     fn blocks(&self, blocks: &Blocks) -> String {
         match self.type_of(blocks) {
             Some(class) => {
-                format!("{} of `{class}` ({})", counted(blocks.amount.blocks, "block"), bytes(blocks.amount.bytes))
+                format!(
+                    "{} of `{class}` ({})",
+                    counted(blocks.amount.blocks, "block"),
+                    bytes(blocks.amount.bytes)
+                )
             }
             None => amount(blocks.amount),
         }
@@ -80,14 +95,22 @@ impl Explainer {
     fn type_of(&self, blocks: &Blocks) -> Option<String> {
         let Some(class) = &blocks.class else { return self.allocated_type(&blocks.allocated) };
         let class = class.replace("std::__1::", "std::");
-        Some(shorten(&HOLDERS.iter().find_map(|holder| names::first_argument(&class, holder)).unwrap_or(class)))
+        Some(shorten(
+            &HOLDERS
+                .iter()
+                .find_map(|holder| names::first_argument(&class, holder))
+                .unwrap_or(class),
+        ))
     }
 
     /// `: Parent -> Child -> Parent`, or nothing if no member has a name.
     fn cycle(&self, members: &[Blocks]) -> String {
         let is_counter = |name: &String| COUNTERS.iter().any(|counter| name.starts_with(counter));
-        let mut names: Vec<_> =
-            members.iter().filter_map(|member| self.type_of(member)).filter(|name| !is_counter(name)).collect();
+        let mut names: Vec<_> = members
+            .iter()
+            .filter_map(|member| self.type_of(member))
+            .filter(|name| !is_counter(name))
+            .collect();
         let Some(first) = names.first().cloned() else { return String::new() };
         if names.len() > CYCLE_MEMBERS_SHOWN {
             names.truncate(CYCLE_MEMBERS_SHOWN);

@@ -73,7 +73,10 @@ impl<'a> Explanation<'a> {
 
     fn after_failure(mut self, failed: Option<&'a FailedNew>) -> Self {
         if let Some(failed) = failed {
-            self.note_at(format!("this followed the failure of a new of {}, here", bytes(failed.size)), Some(&failed.stack));
+            self.note_at(
+                format!("this followed the failure of a new of {}, here", bytes(failed.size)),
+                Some(&failed.stack),
+            );
             self.help.push(format!("to reproduce it, run: {}", failed.command));
         }
         self
@@ -93,8 +96,12 @@ impl Explainer {
     pub(crate) fn explain<'a>(&self, finding: &'a Finding) -> Explanation<'a> {
         let explanation = match (&finding.detail, finding.kind()) {
             (Detail::Leak(leak), _) => self.leak(finding, leak),
-            (Detail::Misuse(misuse), Kind::MismatchedDelete) => self.mismatched_delete(finding, misuse),
-            (Detail::Misuse(misuse), Kind::WrongSizeDelete) => self.wrong_size_delete(finding, misuse),
+            (Detail::Misuse(misuse), Kind::MismatchedDelete) => {
+                self.mismatched_delete(finding, misuse)
+            }
+            (Detail::Misuse(misuse), Kind::WrongSizeDelete) => {
+                self.wrong_size_delete(finding, misuse)
+            }
             (Detail::Misuse(misuse), Kind::DoubleDelete) => self.double_delete(finding, misuse),
             (Detail::Misuse(misuse), Kind::InvalidDelete) => self.invalid_delete(finding, misuse),
             (Detail::Misuse(misuse), _) => self.bad_access(finding, misuse),

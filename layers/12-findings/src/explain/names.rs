@@ -34,7 +34,8 @@ pub(crate) fn first_argument(name: &str, template: &str) -> Option<String> {
     let arguments = name.strip_prefix(template)?.strip_prefix('<')?;
     let mut depth = 0;
     let length = arguments.find(|character| {
-        depth += i32::from(matches!(character, '<' | '(')) - i32::from(matches!(character, '>' | ')'));
+        depth +=
+            i32::from(matches!(character, '<' | '(')) - i32::from(matches!(character, '>' | ')'));
         depth < 0 || depth == 0 && character == ','
     })?;
     Some(arguments[..length].trim().to_owned())
@@ -42,10 +43,13 @@ pub(crate) fn first_argument(name: &str, template: &str) -> Option<String> {
 
 /// The first argument of one of `templates`, in the library frames at the top of a stack.
 pub(crate) fn argument_in_library(stack: &[Arc<Frame>], templates: &[&str]) -> Option<String> {
-    let functions = stack.iter().take_while(|frame| !frame.own).filter_map(|frame| frame.function.as_deref());
+    let functions =
+        stack.iter().take_while(|frame| !frame.own).filter_map(|frame| frame.function.as_deref());
     functions
         .map(|function| function.replace("std::__1::", "std::"))
-        .find_map(|function| templates.iter().find_map(|template| first_argument(&function, template)))
+        .find_map(|function| {
+            templates.iter().find_map(|template| first_argument(&function, template))
+        })
         .map(|argument| shorten(&argument))
 }
 
@@ -76,7 +80,12 @@ pub(crate) fn type_after_new(line: &str) -> Option<&str> {
 pub(crate) fn released_expression(line: &str) -> Option<&str> {
     let expression = match after_only(line, "delete") {
         Some(rest) => rest.split_once(';')?.0.trim_start_matches(['[', ']', ' ']),
-        None => after_only(line, "free")?.split_once(';')?.0.trim_end().strip_prefix('(')?.strip_suffix(')')?,
+        None => after_only(line, "free")?
+            .split_once(';')?
+            .0
+            .trim_end()
+            .strip_prefix('(')?
+            .strip_suffix(')')?,
     };
     let balanced = expression.matches('(').count() == expression.matches(')').count();
     Some(expression.trim()).filter(|expression| balanced && !expression.is_empty())
@@ -88,15 +97,24 @@ mod tests {
 
     #[test]
     fn methods_are_split_from_their_class() {
-        assert_eq!(class_and_method("geo::Mesh<a::b>::load(std::string)"), Some(("geo::Mesh<a::b>", "load")));
-        assert_eq!(class_and_method("(anonymous namespace)::A::~A"), Some(("(anonymous namespace)::A", "~A")));
+        assert_eq!(
+            class_and_method("geo::Mesh<a::b>::load(std::string)"),
+            Some(("geo::Mesh<a::b>", "load"))
+        );
+        assert_eq!(
+            class_and_method("(anonymous namespace)::A::~A"),
+            Some(("(anonymous namespace)::A", "~A"))
+        );
         assert_eq!(class_and_method("f(int)::Local::Local()"), Some(("f(int)::Local", "Local")));
         assert_eq!(class_and_method("load(std::string)"), None);
     }
 
     #[test]
     fn only_an_unambiguous_line_names_a_type() {
-        assert_eq!(type_after_new("p = new (std::nothrow) Map<int, T*>[n]; // new"), Some("Map<int, T*>"));
+        assert_eq!(
+            type_after_new("p = new (std::nothrow) Map<int, T*>[n]; // new"),
+            Some("Map<int, T*>")
+        );
         assert_eq!(type_after_new("renew(new unsigned long(1));"), Some("unsigned long"));
         assert_eq!(type_after_new("f(new A, new B);"), None);
         assert_eq!(type_after_new("new (arena) A;"), None);

@@ -27,9 +27,15 @@ enum Rule {
 }
 
 enum Pattern {
-    Function { glob: WildMatch, demangled: String },
+    Function {
+        glob: WildMatch,
+        demangled: String,
+    },
     Object(WildMatch),
-    Source { file: WildMatch, line: Option<u32> },
+    Source {
+        file: WildMatch,
+        line: Option<u32>,
+    },
     /// `...`
     AnyFrames,
 }
@@ -39,7 +45,8 @@ impl Suppressions {
         let mut rules = Vec::new();
         for path in paths {
             let bad = |line, cause| BadSuppression { path: path.clone(), line, cause };
-            let text = crate::source::read_text(path).map_err(|error| bad(None, format!("cannot be read: {error}")))?;
+            let text = crate::source::read_text(path)
+                .map_err(|error| bad(None, format!("cannot be read: {error}")))?;
             rules.extend(parse::rules(&text).map_err(|(line, cause)| bad(Some(line), cause))?);
         }
         Ok(Self(rules))
@@ -57,9 +64,14 @@ impl Suppressions {
 impl Rule {
     fn matches(&self, subject: &Subject) -> bool {
         match self {
-            Self::Stack { classes, frames } => classes.contains(&subject.class) && starts_with(subject, frames),
+            Self::Stack { classes, frames } => {
+                classes.contains(&subject.class) && starts_with(subject, frames)
+            }
             Self::Anywhere(glob) => {
-                let names = subject.stack.iter().flat_map(|frame| [&frame.function, &frame.file, &frame.module]);
+                let names = subject
+                    .stack
+                    .iter()
+                    .flat_map(|frame| [&frame.function, &frame.file, &frame.module]);
                 subject.class == Class::Leak && names.flatten().any(|name| glob.matches(name))
             }
         }
@@ -76,12 +88,18 @@ fn starts_with(subject: &Subject, patterns: &[Pattern]) -> bool {
         let any_frames = matches!(pattern, Pattern::AnyFrames);
         // Whether a call is inlined differs between builds, so such a frame need not be named.
         for at in 0..length {
-            reached[at + 1] |= reached[at] && (any_frames || frame(at).is_some_and(|frame| frame.inlined));
+            reached[at + 1] |=
+                reached[at] && (any_frames || frame(at).is_some_and(|frame| frame.inlined));
         }
         if any_frames {
             continue;
         }
-        let fits = |at| frame(at).map_or_else(|| pattern.matches_entry(&subject.entry), |frame| pattern.matches(frame));
+        let fits = |at| {
+            frame(at).map_or_else(
+                || pattern.matches_entry(&subject.entry),
+                |frame| pattern.matches(frame),
+            )
+        };
         reached = (0..=length).map(|at| at > 0 && reached[at - 1] && fits(at - 1)).collect();
         if !reached.contains(&true) {
             return false;
@@ -94,15 +112,20 @@ impl Pattern {
     fn matches(&self, frame: &Frame) -> bool {
         match self {
             Self::Function { glob, demangled } => {
-                frame.function.as_deref() == Some(demangled) || subject::names(frame).iter().any(|name| glob.matches(name))
+                frame.function.as_deref() == Some(demangled)
+                    || subject::names(frame).iter().any(|name| glob.matches(name))
             }
             Self::Object(glob) => frame.module.as_deref().is_some_and(|module| {
                 // Valgrind knows a library by its real path, and the loader by a link to that.
-                glob.matches(module) || Path::new(module).canonicalize().is_ok_and(|real| glob.matches(&real.to_string_lossy()))
+                glob.matches(module)
+                    || Path::new(module)
+                        .canonicalize()
+                        .is_ok_and(|real| glob.matches(&real.to_string_lossy()))
             }),
             Self::Source { file, line } => {
-                frame.file.as_deref().is_some_and(|path| file.matches(path) || path.rsplit('/').take(1).any(|name| file.matches(name)))
-                    && line.is_none_or(|line| frame.line == Some(line))
+                frame.file.as_deref().is_some_and(|path| {
+                    file.matches(path) || path.rsplit('/').take(1).any(|name| file.matches(name))
+                }) && line.is_none_or(|line| frame.line == Some(line))
             }
             Self::AnyFrames => true,
         }
@@ -111,7 +134,9 @@ impl Pattern {
     fn matches_entry(&self, names: &[&str]) -> bool {
         match self {
             Self::Function { glob, .. } => names.iter().any(|name| glob.matches(name)),
-            Self::Object(glob) => subject::VALGRIND_LIBRARIES.iter().any(|library| glob.matches(library)),
+            Self::Object(glob) => {
+                subject::VALGRIND_LIBRARIES.iter().any(|library| glob.matches(library))
+            }
             Self::Source { file, .. } => file.matches("vg_replace_malloc.c"),
             Self::AnyFrames => true,
         }

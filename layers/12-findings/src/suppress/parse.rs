@@ -13,7 +13,17 @@ type Line<'a> = (usize, &'a str);
 
 /// Memcheck's kinds for errors that opnew never reports.
 const UNSEEN_KINDS: &[&str] = &[
-    "Cond", "Param", "Jump", "Overlap", "CoreMem", "User", "Mempool", "FishyValue", "ReallocZero", "BadAlign", "BadSize",
+    "Cond",
+    "Param",
+    "Jump",
+    "Overlap",
+    "CoreMem",
+    "User",
+    "Mempool",
+    "FishyValue",
+    "ReallocZero",
+    "BadAlign",
+    "BadSize",
 ];
 /// The kinds whose suppressions name a system call or function on a line before the frames.
 const KINDS_WITH_ARGUMENT: &[&str] = &["Param", "FishyValue"];
@@ -21,7 +31,9 @@ const KINDS_WITH_ARGUMENT: &[&str] = &["Param", "FishyValue"];
 pub(super) fn rules(text: &str) -> Result<Vec<Rule>, Fault> {
     let numbered = || (1..).zip(text.lines().map(str::trim));
     for (number, line) in numbered() {
-        if line.strip_prefix(HEADER).and_then(|version| version.trim().parse::<u32>().ok()) > Some(VERSION) {
+        if line.strip_prefix(HEADER).and_then(|version| version.trim().parse::<u32>().ok())
+            > Some(VERSION)
+        {
             return Err((number, "a newer opnew wrote this file; upgrade to read it".into()));
         }
     }
@@ -30,7 +42,9 @@ pub(super) fn rules(text: &str) -> Result<Vec<Rule>, Fault> {
     while let Some((number, line)) = lines.next() {
         match line.split_once(':').map(|(kind, pattern)| (kind.trim(), pattern.trim())) {
             _ if line == "{" => rules.extend(valgrind_rule(number, &block(number, &mut lines)?)?),
-            Some(("leak", "")) => return Err((number, "`leak:` needs a function, file or library after it".into())),
+            Some(("leak", "")) => {
+                return Err((number, "`leak:` needs a function, file or library after it".into()));
+            }
             Some(("leak", pattern)) => rules.push(sanitizer_rule(pattern)),
             _ => return Err((number, format!("expected `{{` or `leak:PATTERN`, found `{line}`"))),
         }
@@ -39,7 +53,10 @@ pub(super) fn rules(text: &str) -> Result<Vec<Rule>, Fault> {
 }
 
 /// The lines up to the `}` that closes the suppression opened at line `start`.
-fn block<'a>(start: usize, lines: &mut impl Iterator<Item = Line<'a>>) -> Result<Vec<Line<'a>>, Fault> {
+fn block<'a>(
+    start: usize,
+    lines: &mut impl Iterator<Item = Line<'a>>,
+) -> Result<Vec<Line<'a>>, Fault> {
     let mut block = Vec::new();
     loop {
         match lines.next() {
@@ -60,33 +77,56 @@ fn sanitizer_rule(pattern: &str) -> Rule {
 /// `None` for a sound suppression of something that opnew does not report.
 fn valgrind_rule(start: usize, block: &[Line]) -> Result<Option<Rule>, Fault> {
     let [_name, (number, selector), rest @ ..] = block else {
-        return Err((start, "a suppression needs a name, a line such as `Memcheck:Leak`, and frames".into()));
+        return Err((
+            start,
+            "a suppression needs a name, a line such as `Memcheck:Leak`, and frames".into(),
+        ));
     };
     let mut rest = rest;
     let (tools, kind) = selector
         .split_once(':')
         .filter(|(tools, _)| !["fun", "obj", "src", "match-leak-kinds"].contains(&tools.trim()))
-        .ok_or_else(|| (*number, format!("expected a line such as `Memcheck:Leak` after the name, found `{selector}`")))?;
+        .ok_or_else(|| {
+            (
+                *number,
+                format!(
+                    "expected a line such as `Memcheck:Leak` after the name, found `{selector}`"
+                ),
+            )
+        })?;
     if !tools.split(',').any(|tool| ["memcheck", "opnew"].contains(&&*tool.trim().to_lowercase())) {
         return Ok(None);
     }
     let kind = kind.trim();
-    let mut classes = classes(kind).ok_or_else(|| (*number, format!("`{kind}` is no kind of error; try Leak, Free or Addr4")))?;
+    let mut classes = classes(kind).ok_or_else(|| {
+        (*number, format!("`{kind}` is no kind of error; try Leak, Free or Addr4"))
+    })?;
     if let [(number, line), frames @ ..] = rest {
         if let Some(kinds) = line.strip_prefix("match-leak-kinds:") {
-            let kinds: crate::valgrind::LeakKinds = kinds.parse().map_err(|cause| (*number, cause))?;
-            classes.retain(|&class| if class == Class::Reachable { kinds.reachable } else { kinds.definite });
+            let kinds: crate::valgrind::LeakKinds =
+                kinds.parse().map_err(|cause| (*number, cause))?;
+            classes.retain(|&class| {
+                if class == Class::Reachable { kinds.reachable } else { kinds.definite }
+            });
             rest = frames;
         } else if KINDS_WITH_ARGUMENT.contains(&kind) {
             rest = frames;
         }
     }
-    let mut frames = rest.iter().map(|&(number, line)| pattern(line).map_err(|cause| (number, cause))).collect::<Result<Vec<_>, _>>()?;
+    let mut frames = rest
+        .iter()
+        .map(|&(number, line)| pattern(line).map_err(|cause| (number, cause)))
+        .collect::<Result<Vec<_>, _>>()?;
     if frames.iter().all(|frame| matches!(frame, Pattern::AnyFrames)) {
-        return Err((start, "a suppression needs at least one `fun:`, `obj:` or `src:` line".into()));
+        return Err((
+            start,
+            "a suppression needs at least one `fun:`, `obj:` or `src:` line".into(),
+        ));
     }
     // Stacks end at `main`.
-    if let Some(main) = frames.iter().position(|frame| matches!(frame, Pattern::Function { demangled, .. } if demangled == "main")) {
+    if let Some(main) = frames.iter().position(
+        |frame| matches!(frame, Pattern::Function { demangled, .. } if demangled == "main"),
+    ) {
         frames.truncate(main + 1);
     }
     Ok((!classes.is_empty()).then_some(Rule::Stack { classes, frames }))
@@ -108,14 +148,19 @@ fn classes(kind: &str) -> Option<Vec<Class>> {
 fn pattern(line: &str) -> Result<Pattern, String> {
     match line.split_once(':').map(|(kind, name)| (kind.trim(), name.trim())) {
         None if line == "..." => Ok(Pattern::AnyFrames),
-        Some((kind @ ("fun" | "obj" | "src"), "")) => Err(format!("`{kind}:` needs a name after it")),
-        Some(("fun", name)) => Ok(Pattern::Function { glob: WildMatch::new(name), demangled: demangle(name) }),
+        Some((kind @ ("fun" | "obj" | "src"), "")) => {
+            Err(format!("`{kind}:` needs a name after it"))
+        }
+        Some(("fun", name)) => {
+            Ok(Pattern::Function { glob: WildMatch::new(name), demangled: demangle(name) })
+        }
         Some(("obj", path)) => Ok(Pattern::Object(WildMatch::new(path))),
         Some(("src", place)) => {
             let Some((file, number)) = place.rsplit_once(':') else {
                 return Ok(Pattern::Source { file: WildMatch::new(place), line: None });
             };
-            let line = number.trim().parse().map_err(|_| format!("`{number}` is no line number"))?;
+            let line =
+                number.trim().parse().map_err(|_| format!("`{number}` is no line number"))?;
             Ok(Pattern::Source { file: WildMatch::new(file.trim()), line: Some(line) })
         }
         _ => Err(format!("expected `fun:`, `obj:`, `src:`, `...` or `}}`, found `{line}`")),

@@ -15,12 +15,37 @@ pub(super) const VALGRIND_LIBRARIES: [&str; 3] = [
 ];
 
 const ALLOCATORS: &[&str] = &[
-    "malloc", "calloc", "realloc", "reallocarray", "memalign", "posix_memalign", "aligned_alloc", "valloc",
-    "_Znwm", "_ZnwmRKSt9nothrow_t", "_ZnwmSt11align_val_t", "_ZnwmSt11align_val_tRKSt9nothrow_t",
-    "_Znam", "_ZnamRKSt9nothrow_t", "_ZnamSt11align_val_t", "_ZnamSt11align_val_tRKSt9nothrow_t",
+    "malloc",
+    "calloc",
+    "realloc",
+    "reallocarray",
+    "memalign",
+    "posix_memalign",
+    "aligned_alloc",
+    "valloc",
+    "_Znwm",
+    "_ZnwmRKSt9nothrow_t",
+    "_ZnwmSt11align_val_t",
+    "_ZnwmSt11align_val_tRKSt9nothrow_t",
+    "_Znam",
+    "_ZnamRKSt9nothrow_t",
+    "_ZnamSt11align_val_t",
+    "_ZnamSt11align_val_tRKSt9nothrow_t",
 ];
-const DELETE: &[&str] = &["_ZdlPv", "_ZdlPvm", "_ZdlPvSt11align_val_t", "_ZdlPvmSt11align_val_t", "_ZdlPvRKSt9nothrow_t"];
-const DELETE_ARRAY: &[&str] = &["_ZdaPv", "_ZdaPvm", "_ZdaPvSt11align_val_t", "_ZdaPvmSt11align_val_t", "_ZdaPvRKSt9nothrow_t"];
+const DELETE: &[&str] = &[
+    "_ZdlPv",
+    "_ZdlPvm",
+    "_ZdlPvSt11align_val_t",
+    "_ZdlPvmSt11align_val_t",
+    "_ZdlPvRKSt9nothrow_t",
+];
+const DELETE_ARRAY: &[&str] = &[
+    "_ZdaPv",
+    "_ZdaPvm",
+    "_ZdaPvSt11align_val_t",
+    "_ZdaPvmSt11align_val_t",
+    "_ZdaPvRKSt9nothrow_t",
+];
 
 /// What a suppression's second line selects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,12 +82,16 @@ impl<'a> Subject<'a> {
         };
         let class = match misuse.mistake {
             Mistake::WrongSizeDelete => Class::WrongSize,
-            Mistake::MismatchedDelete | Mistake::DoubleDelete | Mistake::InvalidDelete => Class::Free,
+            Mistake::MismatchedDelete | Mistake::DoubleDelete | Mistake::InvalidDelete => {
+                Class::Free
+            }
             Mistake::Overrun | Mistake::Underrun | Mistake::UseAfterFree => Class::Access,
         };
         let entry = match (misuse.call.name(), misuse.releaser) {
             // glibc makes these one function, and Valgrind reports either name.
-            (Some("memcpy" | "memmove"), _) => vec!["memcpy", "memmove", "memcpy@@GLIBC_2.14", "memcpy@GLIBC_2.2.5"],
+            (Some("memcpy" | "memmove"), _) => {
+                vec!["memcpy", "memmove", "memcpy@@GLIBC_2.14", "memcpy@GLIBC_2.2.5"]
+            }
             (Some(call), _) => vec![call],
             _ if misuse.faulted => Vec::new(),
             (None, Releaser::None) => Vec::new(),
@@ -77,13 +106,16 @@ impl<'a> Subject<'a> {
 
 /// The names by which a suppression may know a frame's function.
 pub(super) fn names(frame: &Frame) -> Vec<String> {
-    let (Some(symbol), Some(function)) = (frame.symbol.as_deref(), frame.function.as_deref()) else {
+    let (Some(symbol), Some(function)) = (frame.symbol.as_deref(), frame.function.as_deref())
+    else {
         return vec!["???".into()];
     };
     // Constructors and destructors have two symbols for the same code.
-    let mut names = vec![symbol.into(), function.into(), symbol.replace("C2E", "C1E").replace("D2Ev", "D1Ev")];
+    let mut names =
+        vec![symbol.into(), function.into(), symbol.replace("C2E", "C1E").replace("D2Ev", "D1Ev")];
     if frame.inlined {
-        let bare = class_and_method(function).map_or_else(|| function.split('(').next().unwrap_or(function), |(_, name)| name);
+        let bare = class_and_method(function)
+            .map_or_else(|| function.split('(').next().unwrap_or(function), |(_, name)| name);
         names.extend([bare.into(), "UnknownInlinedFun".into()]);
     }
     if symbol.starts_with("__libc_start_") {

@@ -25,13 +25,18 @@ pub fn append_suppressions(path: &Path, findings: &[Finding]) -> io::Result<usiz
     // The runs of a test suite may share one file.
     file.lock()?;
     let is_new = file.metadata()?.len() == 0;
-    let present = if is_new { Suppressions::default() } else { Suppressions::read(&[path.to_owned()]).map_err(io::Error::other)? };
+    let present = if is_new {
+        Suppressions::default()
+    } else {
+        Suppressions::read(&[path.to_owned()]).map_err(io::Error::other)?
+    };
     if !is_new && std::str::from_utf8(&std::fs::read(path)?).is_err() {
         return Err(io::Error::other("it is not UTF-8, so nothing can be added to it"));
     }
     let mut seen = HashSet::new();
     let uncovered = findings.iter().filter(|finding| !present.cover(finding));
-    let added: Vec<_> = uncovered.filter_map(suppression_for).filter(|text| seen.insert(text.clone())).collect();
+    let added: Vec<_> =
+        uncovered.filter_map(suppression_for).filter(|text| seen.insert(text.clone())).collect();
     let header = if is_new { format!("{HEADER} {VERSION}\n") } else { String::new() };
     file.write_all(added.iter().fold(header, |text, more| text + "\n" + more).as_bytes())?;
     Ok(added.len())
@@ -40,7 +45,11 @@ pub fn append_suppressions(path: &Path, findings: &[Finding]) -> io::Result<usiz
 pub(crate) fn suppression_for(finding: &Finding) -> Option<String> {
     let Subject { class, entry, stack } = Subject::of(finding)?;
     let place = first_own(stack).and_then(|frame| frame.short_function());
-    let mut lines = vec![format!("{} in {}", finding.kind().name(), place.as_deref().unwrap_or("an unnamed function"))];
+    let mut lines = vec![format!(
+        "{} in {}",
+        finding.kind().name(),
+        place.as_deref().unwrap_or("an unnamed function")
+    )];
     let selector: &[&str] = match class {
         Class::Leak | Class::Reachable => &["Memcheck:Leak", "match-leak-kinds: definite"],
         Class::Free | Class::WrongSize => &["Memcheck:Free"],
@@ -64,7 +73,9 @@ pub(crate) fn suppression_for(finding: &Finding) -> Option<String> {
         own += usize::from(frame.own);
         lines.push(match (&frame.symbol, &frame.module) {
             (Some(symbol), _) => format!("fun:{symbol}"),
-            (None, Some(module)) => format!("obj:*/{}", module.rsplit('/').next().unwrap_or(module)),
+            (None, Some(module)) => {
+                format!("obj:*/{}", module.rsplit('/').next().unwrap_or(module))
+            }
             (None, None) => "fun:*".to_owned(),
         });
     }

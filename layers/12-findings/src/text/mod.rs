@@ -77,13 +77,18 @@ impl<'a, W: Write> TextWriter<'a, W> {
 
     /// Writes the leaks that a process was asked for while it runs.
     pub fn leaks_so_far(&mut self, report: &Report, process: &Process) -> io::Result<()> {
-        let leaks: Vec<_> = report.findings.iter().filter(|finding| finding.kind() == Kind::Leak).collect();
+        let leaks: Vec<_> =
+            report.findings.iter().filter(|finding| finding.kind() == Kind::Leak).collect();
         for leak in leaks.iter().take(self.layout.limit) {
             self.write_finding(leak, false)?;
         }
         let lost = counted(leaks.iter().map(|leak| leak.bytes()).sum(), "byte");
         let leaks = counted(leaks.len() as u64, "leak");
-        self.line(&format!("{} (pid {}) has {leaks} so far, with {lost} lost", program_name(process), process.pid))
+        self.line(&format!(
+            "{} (pid {}) has {leaks} so far, with {lost} lost",
+            program_name(process),
+            process.pid
+        ))
     }
 
     /// Writes what has not been written yet, then the summary.
@@ -94,12 +99,22 @@ impl<'a, W: Write> TextWriter<'a, W> {
         }
         let (injected, spontaneous): (Vec<_>, Vec<_>) =
             report.crashes.iter().partition(|crash| crash.failed_new.is_some());
-        for crash in spontaneous.into_iter().take(CRASHES_SHOWN).chain(injected.into_iter().take(self.layout.limit)) {
+        for crash in spontaneous
+            .into_iter()
+            .take(CRASHES_SHOWN)
+            .chain(injected.into_iter().take(self.layout.limit))
+        {
             let mut explanation = self.explainer.explain_crash(crash);
-            add_circumstances(&mut explanation, crash.count, name_process.then_some(&crash.process));
+            add_circumstances(
+                &mut explanation,
+                crash.count,
+                name_process.then_some(&crash.process),
+            );
             self.write_explanation("crash", &explanation)?;
         }
-        for (failed, limit) in report.out_of_memory.iter().flat_map(|test| &test.hangs).take(self.layout.limit) {
+        for (failed, limit) in
+            report.out_of_memory.iter().flat_map(|test| &test.hangs).take(self.layout.limit)
+        {
             self.write_explanation("hang", &self.explainer.explain_hang(failed, *limit))?;
         }
         self.summary(report)?;
@@ -122,7 +137,11 @@ impl<'a, W: Write> TextWriter<'a, W> {
 
     fn write_explanation(&mut self, name: &str, explanation: &Explanation) -> io::Result<()> {
         let Palette { error, strong, note, help, .. } = self.palette;
-        writeln!(self.out, "{error}error[{name}]{error:#}{strong}: {}{strong:#}", printable(&explanation.title))?;
+        writeln!(
+            self.out,
+            "{error}error[{name}]{error:#}{strong}: {}{strong:#}",
+            printable(&explanation.title)
+        )?;
         self.place(explanation.stack, explanation.label.as_deref(), true)?;
         for entry in &explanation.notes {
             writeln!(self.out, "{note}note{note:#}: {}", printable(&entry.text))?;
@@ -138,7 +157,8 @@ impl<'a, W: Write> TextWriter<'a, W> {
 }
 
 fn add_circumstances(explanation: &mut Explanation, times: u64, process: Option<&Process>) {
-    let place = process.map(|process| format!("in {} (pid {})", program_name(process), process.pid));
+    let place =
+        process.map(|process| format!("in {} (pid {})", program_name(process), process.pid));
     let text = match (times, place) {
         (1, None) => return,
         (1, Some(place)) => format!("this happened {place}"),

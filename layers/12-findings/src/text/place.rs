@@ -15,7 +15,12 @@ const NOTE_CALLERS: usize = 3;
 const REACH: usize = 100;
 
 impl<W: Write> TextWriter<'_, W> {
-    pub(super) fn place(&mut self, stack: &Stack, label: Option<&str>, primary: bool) -> io::Result<()> {
+    pub(super) fn place(
+        &mut self,
+        stack: &Stack,
+        label: Option<&str>,
+        primary: bool,
+    ) -> io::Result<()> {
         let Palette { margin, error, .. } = self.palette;
         let blamed = stack.iter().position(|frame| frame.own).unwrap_or(0);
         let Some(frame) = stack.get(blamed) else {
@@ -58,7 +63,8 @@ impl<W: Write> TextWriter<'_, W> {
     }
 
     fn describe(&self, frame: &Frame) -> String {
-        self.function(frame).map_or_else(|| frame.location(), |name| format!("{name} at {}", frame.location()))
+        self.function(frame)
+            .map_or_else(|| frame.location(), |name| format!("{name} at {}", frame.location()))
     }
 
     /// The library's frames inside the program's line, of which the outermost says the most.
@@ -77,7 +83,11 @@ impl<W: Write> TextWriter<'_, W> {
     /// One line for each caller of `frames[0]`, or for each run of library frames among them.
     fn callers(&self, frames: &[Arc<Frame>], limit: usize) -> Vec<String> {
         let unfolded = self.layout.all_frames || !frames[0].own;
-        let last = if unfolded { frames.len() - 1 } else { frames.iter().rposition(|frame| frame.own).unwrap_or(0) };
+        let last = if unfolded {
+            frames.len() - 1
+        } else {
+            frames.iter().rposition(|frame| frame.own).unwrap_or(0)
+        };
         let mut lines = Vec::new();
         let mut at = 1;
         while at <= last {
@@ -102,9 +112,11 @@ impl<W: Write> TextWriter<'_, W> {
 /// A source line that is fit to print, and how far into it the column is.
 fn excerpt(line: &str, column: Option<u32>) -> (String, usize) {
     let indent = line.len() - line.trim_start().len();
-    let at = column.map(|column| column as usize - 1).filter(|&at| at < line.len()).unwrap_or(indent);
+    let at =
+        column.map(|column| column as usize - 1).filter(|&at| at < line.len()).unwrap_or(indent);
     let (before, after) = line.split_at(line.floor_char_boundary(at));
-    let [before, after] = [before, after.trim_end()].map(|text| printable(&text.replace('\t', "    ")).into_owned());
+    let [before, after] =
+        [before, after.trim_end()].map(|text| printable(&text.replace('\t', "    ")).into_owned());
     let before = match before.char_indices().nth_back(REACH) {
         Some((cut, _)) => format!("…{}", &before[cut..]),
         None => before,

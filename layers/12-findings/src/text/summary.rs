@@ -28,7 +28,11 @@ impl<W: Write> TextWriter<'_, W> {
         if report.findings.is_empty() && (report.blind || totals.allocations == 0) {
             return self.line("nothing was checked: no allocation was seen");
         }
-        let processes = if totals.processes > 1 { format!(" in {}", counted(totals.processes, "process")) } else { String::new() };
+        let processes = if totals.processes > 1 {
+            format!(" in {}", counted(totals.processes, "process"))
+        } else {
+            String::new()
+        };
         self.line(&format!(
             "{}; {}, {}, {} allocated{processes}",
             verdict(report),
@@ -45,39 +49,62 @@ impl<W: Write> TextWriter<'_, W> {
             Guard::Before => "reads past a block's end (use --guard)",
         };
         let leaks = if totals.leak_scans == 0 { "leaks, " } else { "" };
-        self.line(&format!("not checked: {leaks}{reads}, uninitialised values, stack and static arrays"))
+        self.line(&format!(
+            "not checked: {leaks}{reads}, uninitialised values, stack and static arrays"
+        ))
     }
 
     fn guarded_share(&self, report: &Report) -> Option<String> {
         let totals = &report.totals;
-        let percent = |part: u64, all: u64| part.saturating_mul(100).checked_div(all).unwrap_or(100);
+        let percent =
+            |part: u64, all: u64| part.saturating_mul(100).checked_div(all).unwrap_or(100);
         let blocks = percent(totals.guarded_allocations, totals.allocations);
         let frees = percent(totals.guarded_frees, totals.frees);
         let remedy = if blocks > frees { "; --guard-all guards every release" } else { "" };
-        (self.explainer.rerun.guards_every_site && blocks.min(frees) < 99)
-            .then(|| format!("guard pages covered {blocks}% of the blocks and {frees}% of the releases{remedy}"))
+        (self.explainer.rerun.guards_every_site && blocks.min(frees) < 99).then(|| {
+            format!(
+                "guard pages covered {blocks}% of the blocks and {frees}% of the releases{remedy}"
+            )
+        })
     }
 
     fn left_out(&self, report: &Report) -> Vec<String> {
         let mut notes = Vec::new();
-        let unshown = report.findings.iter().filter(|finding| !self.shown.contains(&finding.identity())).count();
+        let unshown = report
+            .findings
+            .iter()
+            .filter(|finding| !self.shown.contains(&finding.identity()))
+            .count();
         if unshown > 0 {
-            notes.push(format!("{} not shown; raise --max-findings, or see them all with --json", counted(unshown as u64, "more finding")));
+            notes.push(format!(
+                "{} not shown; raise --max-findings, or see them all with --json",
+                counted(unshown as u64, "more finding")
+            ));
         }
         let crashes = report.crashes.iter().filter(|crash| crash.failed_new.is_none()).count();
         if crashes > CRASHES_SHOWN {
-            notes.push(format!("{} not shown; see them all with --json", counted((crashes - CRASHES_SHOWN) as u64, "more crash")));
+            notes.push(format!(
+                "{} not shown; see them all with --json",
+                counted((crashes - CRASHES_SHOWN) as u64, "more crash")
+            ));
         }
         if report.excused.blocks > 0 {
-            let programs = Vec::from_iter(report.excused_programs.iter().map(String::as_str)).join(", ");
+            let programs =
+                Vec::from_iter(report.excused_programs.iter().map(String::as_str)).join(", ");
             notes.push(format!(
                 "system programs ({programs}) leaked {}, which does not fail the run; --only NAME reports them",
                 amount(report.excused)
             ));
         }
-        let unnamed = report.findings.iter().filter_map(|finding| first_own(&finding.stack)).find(|frame| frame.own && frame.line.is_none());
+        let unnamed = report
+            .findings
+            .iter()
+            .filter_map(|finding| first_own(&finding.stack))
+            .find(|frame| frame.own && frame.line.is_none());
         if let Some(module) = unnamed.and_then(|frame| frame.module.as_deref()) {
-            notes.push(format!("{module} has no line information; build it with -g, or install its debug file"));
+            notes.push(format!(
+                "{module} has no line information; build it with -g, or install its debug file"
+            ));
         }
         notes
     }
@@ -86,14 +113,22 @@ impl<W: Write> TextWriter<'_, W> {
         let note = self.palette.note;
         if !test.uncaught.is_empty() {
             let failures = counted(test.uncaught.len() as u64, "failure");
-            writeln!(self.out, "{note}note{note:#}: {failures} ended the program with an uncaught std::bad_alloc, which is no finding:")?;
+            writeln!(
+                self.out,
+                "{note}note{note:#}: {failures} ended the program with an uncaught std::bad_alloc, which is no finding:"
+            )?;
         }
         for failed in test.uncaught.iter().take(UNCAUGHT_SHOWN) {
-            let place = first_own(&failed.stack).map_or("an unknown place".into(), |frame| frame.to_string());
+            let place = first_own(&failed.stack)
+                .map_or("an unknown place".into(), |frame| frame.to_string());
             writeln!(self.out, "  {place}\n    {}", printable(&failed.command))?;
         }
         if test.uncaught.len() > UNCAUGHT_SHOWN {
-            writeln!(self.out, "  and {} more; see them all with --json", grouped((test.uncaught.len() - UNCAUGHT_SHOWN) as u64))?;
+            writeln!(
+                self.out,
+                "  and {} more; see them all with --json",
+                grouped((test.uncaught.len() - UNCAUGHT_SHOWN) as u64)
+            )?;
         }
         let uncaught = test.uncaught.len() as u64;
         let missed = match test.not_reached {
@@ -118,10 +153,18 @@ fn verdict(report: &Report) -> String {
     };
     let mut verdict = match report.findings.len() as u64 {
         0 => "no findings".to_owned(),
-        count => format!("{} ({})", counted(count, "finding"), Vec::from_iter(Kind::ALL.into_iter().filter_map(of_kind)).join(", ")),
+        count => format!(
+            "{} ({})",
+            counted(count, "finding"),
+            Vec::from_iter(Kind::ALL.into_iter().filter_map(of_kind)).join(", ")
+        ),
     };
     let hangs = report.out_of_memory.as_ref().map_or(0, |test| test.hangs.len());
-    for (count, noun) in [(report.crashes.len(), "crash"), (hangs, "hang"), (report.suppressed.len(), "suppressed finding")] {
+    for (count, noun) in [
+        (report.crashes.len(), "crash"),
+        (hangs, "hang"),
+        (report.suppressed.len(), "suppressed finding"),
+    ] {
         if count > 0 {
             verdict += &format!(", {}", counted(count as u64, noun));
         }

@@ -10,7 +10,10 @@ use crate::words::grouped;
 use crate::{Explainer, Finding, Kind, Report};
 
 /// The C library's functions whose blocks are the caller's to release.
-const HANDING_OVER: &[&str] = &["strdup", "strndup", "wcsdup", "asprintf", "getline", "getdelim", "realpath", "fopen", "opendir"];
+const HANDING_OVER: &[&str] = &[
+    "strdup", "strndup", "wcsdup", "asprintf", "getline", "getdelim", "realpath", "fopen",
+    "opendir",
+];
 
 pub(super) struct Error<'a> {
     /// The XML's name for it.
@@ -28,7 +31,16 @@ pub(super) struct Error<'a> {
 
 impl<'a> Error<'a> {
     fn new(kind: &'static str, what: String, stack: &'a Stack) -> Self {
-        Self { kind, what, stack, details: Vec::new(), leaked: None, count: 0, shown: true, suppression: None }
+        Self {
+            kind,
+            what,
+            stack,
+            details: Vec::new(),
+            leaked: None,
+            count: 0,
+            shown: true,
+            suppression: None,
+        }
     }
 
     /// Adds what opnew knows beyond Memcheck.
@@ -41,21 +53,41 @@ impl<'a> Error<'a> {
     }
 }
 
-pub(super) fn mistakes<'a>(report: &'a Report, explainer: &Explainer, options: &Options) -> Vec<Error<'a>> {
-    let wanted = |finding: &&Finding| options.show_mismatched_frees || finding.kind() != Kind::MismatchedDelete;
+pub(super) fn mistakes<'a>(
+    report: &'a Report,
+    explainer: &Explainer,
+    options: &Options,
+) -> Vec<Error<'a>> {
+    let wanted = |finding: &&Finding| {
+        options.show_mismatched_frees || finding.kind() != Kind::MismatchedDelete
+    };
     let errors = report.findings.iter().filter(wanted).filter_map(|finding| {
         let Detail::Misuse(misuse) = &finding.detail else { return None };
         let facts = &misuse.facts;
         let size = facts.length.max(1);
         let (kind, what) = match (facts.mistake, facts.access) {
             // Memcheck's own phrase for a wrong size is one that CTest does not count.
-            (Mistake::MismatchedDelete | Mistake::WrongSizeDelete, _) => ("MismatchedFree", "Mismatched free() / delete / delete []".into()),
-            (Mistake::DoubleDelete | Mistake::InvalidDelete, _) => ("InvalidFree", "Invalid free() / delete / delete[] / realloc()".into()),
+            (Mistake::MismatchedDelete | Mistake::WrongSizeDelete, _) => {
+                ("MismatchedFree", "Mismatched free() / delete / delete []".into())
+            }
+            (Mistake::DoubleDelete | Mistake::InvalidDelete, _) => {
+                ("InvalidFree", "Invalid free() / delete / delete[] / realloc()".into())
+            }
             (_, Access::Write) => ("InvalidWrite", format!("Invalid write of size {size}")),
-            (_, Access::Read | Access::None) => ("InvalidRead", format!("Invalid read of size {size}")),
+            (_, Access::Read | Access::None) => {
+                ("InvalidRead", format!("Invalid read of size {size}"))
+            }
         };
-        let stack = finding.allocated.as_ref().filter(|_| finding.stack.is_empty()).unwrap_or(&finding.stack);
-        let error = Error { details: address(finding, misuse), count: finding.count, ..Error::new(kind, what, stack) };
+        let stack = finding
+            .allocated
+            .as_ref()
+            .filter(|_| finding.stack.is_empty())
+            .unwrap_or(&finding.stack);
+        let error = Error {
+            details: address(finding, misuse),
+            count: finding.count,
+            ..Error::new(kind, what, stack)
+        };
         Some(error.explained(finding, explainer, options))
     });
     errors.collect()
@@ -78,21 +110,40 @@ fn address<'a>(finding: &'a Finding, misuse: &Misuse) -> Vec<(String, Option<&'a
         Ok(offset) if offset < size => (offset, "inside"),
         Ok(offset) => (offset - size, "after"),
     };
-    let block = format!("{start} {} bytes {side} a block of size {}", grouped(distance), grouped(size));
-    match finding.freed.as_ref().filter(|_| !matches!(facts.mistake, Mistake::Overrun | Mistake::Underrun)) {
-        Some(freed) => vec![(format!("{block} free'd"), Some(freed)), ("Block was alloc'd at".into(), finding.allocated.as_ref())],
+    let block =
+        format!("{start} {} bytes {side} a block of size {}", grouped(distance), grouped(size));
+    match finding
+        .freed
+        .as_ref()
+        .filter(|_| !matches!(facts.mistake, Mistake::Overrun | Mistake::Underrun))
+    {
+        Some(freed) => vec![
+            (format!("{block} free'd"), Some(freed)),
+            ("Block was alloc'd at".into(), finding.allocated.as_ref()),
+        ],
         None => vec![(format!("{block} alloc'd"), finding.allocated.as_ref())],
     }
 }
 
 /// The leaks, smallest first as Memcheck lists them, and their totals.
-pub(super) fn loss_records<'a>(report: &'a Report, explainer: &Explainer, options: &Options) -> (Vec<Error<'a>>, LeakTotals) {
-    let record = |kind, state: &str, bytes: String, amount: Amount, stack, is_in: fn(LeakKinds) -> bool| Error {
-        leaked: Some(amount),
-        shown: is_in(options.show_leak_kinds),
-        count: is_in(options.errors_for_leak_kinds).into(),
-        ..Error::new(kind, format!("{bytes} bytes in {} blocks are {state}", grouped(amount.blocks)), stack)
-    };
+pub(super) fn loss_records<'a>(
+    report: &'a Report,
+    explainer: &Explainer,
+    options: &Options,
+) -> (Vec<Error<'a>>, LeakTotals) {
+    let record =
+        |kind, state: &str, bytes: String, amount: Amount, stack, is_in: fn(LeakKinds) -> bool| {
+            Error {
+                leaked: Some(amount),
+                shown: is_in(options.show_leak_kinds),
+                count: is_in(options.errors_for_leak_kinds).into(),
+                ..Error::new(
+                    kind,
+                    format!("{bytes} bytes in {} blocks are {state}", grouped(amount.blocks)),
+                    stack,
+                )
+            }
+        };
     let group = |kind, state, blocks: &'a Blocks, is_in| {
         record(kind, state, grouped(blocks.amount.bytes), blocks.amount, &blocks.allocated, is_in)
     };
@@ -104,16 +155,31 @@ pub(super) fn loss_records<'a>(report: &'a Report, explainer: &Explainer, option
         totals.indirect += leak.kept;
         let bytes = match leak.kept.blocks {
             0 => grouped(finding.bytes()),
-            _ => format!("{} ({} direct, {} indirect)", grouped(finding.bytes()), grouped(leak.roots.bytes), grouped(leak.kept.bytes)),
+            _ => format!(
+                "{} ({} direct, {} indirect)",
+                grouped(finding.bytes()),
+                grouped(leak.roots.bytes),
+                grouped(leak.kept.bytes)
+            ),
         };
         let amount = Amount { bytes: finding.bytes(), blocks: leak.roots.blocks };
-        let lost = record("Leak_DefinitelyLost", "definitely lost", bytes, amount, &finding.stack, |kinds| kinds.definite);
+        let lost = record(
+            "Leak_DefinitelyLost",
+            "definitely lost",
+            bytes,
+            amount,
+            &finding.stack,
+            |kinds| kinds.definite,
+        );
         records.push(lost.explained(finding, explainer, options));
-        records.extend(leak.kept_groups.iter().map(|kept| group("Leak_IndirectlyLost", "indirectly lost", kept, |kinds| kinds.indirect)));
+        records.extend(leak.kept_groups.iter().map(|kept| {
+            group("Leak_IndirectlyLost", "indirectly lost", kept, |kinds| kinds.indirect)
+        }));
     }
     for blocks in report.reachable.iter().filter(|blocks| !is_kept_by_runtime(&blocks.allocated)) {
         totals.reachable += blocks.amount;
-        records.push(group("Leak_StillReachable", "still reachable", blocks, |kinds| kinds.reachable));
+        records
+            .push(group("Leak_StillReachable", "still reachable", blocks, |kinds| kinds.reachable));
     }
     for finding in &report.suppressed {
         if let Detail::Leak(leak) = &finding.detail {
@@ -133,7 +199,13 @@ pub(super) fn loss_records<'a>(report: &'a Report, explainer: &Explainer, option
 /// Valgrind has the C and C++ runtimes release their own blocks before it looks; opnew leaves them out.
 fn is_kept_by_runtime(stack: &Stack) -> bool {
     let Some(called) = stack.iter().take_while(|frame| !frame.own).last() else { return false };
-    let in_libc = stack[0].module.as_deref().is_some_and(|module| module.contains("/libc.so") || module.contains("/ld-linux"));
-    let hands_over = called.function.as_deref().is_some_and(|name| HANDING_OVER.iter().any(|known| name.contains(known)));
+    let in_libc = stack[0]
+        .module
+        .as_deref()
+        .is_some_and(|module| module.contains("/libc.so") || module.contains("/ld-linux"));
+    let hands_over = called
+        .function
+        .as_deref()
+        .is_some_and(|name| HANDING_OVER.iter().any(|known| name.contains(known)));
     !stack.iter().any(|frame| frame.own) || in_libc && !hands_over
 }

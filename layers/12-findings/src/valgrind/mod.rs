@@ -45,7 +45,11 @@ impl FromStr for LeakKinds {
                 "reachable" => kinds.reachable = true,
                 "all" => kinds = Self::ALL,
                 "possible" | "none" => {}
-                _ => return Err(format!("`{kind}` is none of definite, indirect, possible, reachable, all and none")),
+                _ => {
+                    return Err(format!(
+                        "`{kind}` is none of definite, indirect, possible, reachable, all and none"
+                    ));
+                }
             }
         }
         Ok(kinds)
@@ -106,7 +110,12 @@ struct LeakTotals {
 
 impl<'a> Log<'a> {
     /// `report` is that of `process` alone.
-    pub fn new(process: &'a opnew_reader::Process, report: &'a Report, explainer: &Explainer, options: &'a Options) -> Self {
+    pub fn new(
+        process: &'a opnew_reader::Process,
+        report: &'a Report,
+        explainer: &Explainer,
+        options: &'a Options,
+    ) -> Self {
         let mut errors = error::mistakes(report, explainer, options);
         let (records, leaks) = error::loss_records(report, explainer, options);
         errors.extend(records);
@@ -127,10 +136,15 @@ impl<'a> Log<'a> {
     }
 
     fn preamble(&self) -> [String; 3] {
-        let words: Vec<_> = self.process.arguments.iter().map(|word| word.to_string_lossy()).collect();
+        let words: Vec<_> =
+            self.process.arguments.iter().map(|word| word.to_string_lossy()).collect();
         [
-            format!("opnew {}, a heap checker that speaks Memcheck's formats", env!("CARGO_PKG_VERSION")),
-            "Not checked: uninitialised values, system call arguments, stack and static arrays".into(),
+            format!(
+                "opnew {}, a heap checker that speaks Memcheck's formats",
+                env!("CARGO_PKG_VERSION")
+            ),
+            "Not checked: uninitialised values, system call arguments, stack and static arrays"
+                .into(),
             format!("Command: {}", words.join(" ")),
         ]
     }

@@ -1,0 +1,179 @@
+//! `--fail-new each`: one rerun for each stack that calls `operator new`.
+
+use super::progress::Progress;
+use super::{Input, failed_new};
+use crate::check::Arguments;
+use crate::check::run::CheckedRun;
+use crate::launch::Program;
+use anyhow::Result;
+use opnew_findings::{Collector, Report, Rerun};
+use opnew_format::check::{FailNew, NEW_SITE, NewSite, Settings};
+use opnew_reader::Record;
+use rustix::process::{
+    Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions, getrlimit, kill_process_group, setrlimit,
+    waitid,
+};
+use std::collections::{BTreeMap, HashSet};
+use std::os::unix::process::CommandExt;
+use std::process::Stdio;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::Duration;
+
+const TICK: Duration = Duration::from_millis(1);
+
+pub struct Campaign<'a> {
+    program: &'a Program,
+    settings: Settings,
+    input: Input,
+    jobs: usize,
+    time_limit: Duration,
+    interrupted: Arc<AtomicBool>,
+}
+
+struct Attempt {
+    records: Vec<Record>,
+    hung: bool,
+}
+
+impl<'a> Campaign<'a> {
+    /// `first_run` is how long the program takes when nothing fails.
+    pub fn new(
+        program: &'a Program,
+        arguments: &Arguments,
+        input: Input,
+        first_run: Duration,
+    ) -> Self {
+        Self {
+            program,
+            settings: arguments.settings(),
+            input,
+            jobs: arguments.jobs.or(thread::available_parallelism().ok()).map_or(1, usize::from),
+            time_limit: arguments.time_limit.unwrap_or(Duration::from_secs(5) + 10 * first_run),
+            interrupted: Arc::default(),
+        }
+    }
+
+    /// Fails each site that `first_run` lists, and adds the outcomes to that run's report.
+    pub fn run(
+        &self,
+        first_run: &[Record],
+        collector: &mut Collector,
+        rerun: &Rerun,
+        report: &mut Report,
+    ) -> Result<()> {
+        let calls = |record: &Record| {
+            record.entries::<NewSite>(NEW_SITE).map(|(call, _)| call).collect::<Vec<_>>()
+        };
+        let mut seen = HashSet::new();
+        let sites: Vec<_> = collector
+            .subjects(first_run)
+            .into_iter()
+            .flat_map(calls)
+            .filter(|call| seen.insert(call.site))
+            .collect();
+        // Every process counts for itself, so among several a number names no single call.
+        let one_process = first_run.iter().filter(|record| !calls(record).is_empty()).count() == 1;
+        for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT] {
+            signal_hook::flag::register(signal, self.interrupted.clone())?;
+        }
+        // Many reruns abort, and none should leave a core file.
+        setrlimit(Resource::Core, Rlimit { current: Some(0), ..getrlimit(Resource::Core) })?;
+
+        report.out_of_memory.get_or_insert_default();
+        let mut progress = Progress::new(sites.len());
+        let mut tried = 0;
+        self.attempt_all(&sites, |site, Attempt { records, hung }| {
+            let reproduce = |call: &NewSite| match one_process && call.ordinal == site.ordinal {
+                true => FailNew::Nth(call.ordinal),
+                false => FailNew::At(call.site),
+            };
+            match failed_new(&records, collector, rerun, reproduce) {
+                Some(failed) => {
+                    let Report { findings, crashes, .. } = collector.report(&records);
+                    report.add_failure(failed, findings, crashes, hung.then_some(self.time_limit));
+                }
+                None => report.out_of_memory.get_or_insert_default().not_reached += 1,
+            }
+            tried += 1;
+            progress.show(tried, report.out_of_memory.as_ref().map_or(0, |test| test.harmful));
+        })?;
+        if tried < sites.len() {
+            report
+                .gaps
+                .push(format!("interrupted: only {tried} of {} stacks were tried", sites.len()));
+        } else if sites.is_empty() {
+            report
+                .gaps
+                .push("the program never called operator new, so nothing was made to fail".into());
+        }
+        report.blind |= tried < sites.len();
+        Ok(())
+    }
+
+    /// Runs the attempts in parallel and hands them over in order, so that reports can be compared.
+    fn attempt_all(
+        &self,
+        sites: &[NewSite],
+        mut take: impl FnMut(&NewSite, Attempt),
+    ) -> Result<()> {
+        let next = &AtomicUsize::new(0);
+        let (sender, finished) = mpsc::sync_channel(self.jobs.min(sites.len()));
+        thread::scope(|scope| {
+            for sender in vec![sender; self.jobs.min(sites.len())] {
+                scope.spawn(move || {
+                    let numbers = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+                    let attempts = numbers.map_while(|number| {
+                        Some((number, self.attempt(sites.get(number)?).transpose()?))
+                    });
+                    attempts.map(|attempt| sender.send(attempt)).find(Result::is_err)
+                });
+            }
+            let mut waiting = BTreeMap::new();
+            let mut due = 0;
+            for (number, attempt) in finished {
+                waiting.insert(number, attempt?);
+                while let Some(attempt) = waiting.remove(&due) {
+                    take(&sites[due], attempt);
+                    due += 1;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// `None` once the user has interrupted.
+    fn attempt(&self, call: &NewSite) -> Result<Option<Attempt>> {
+        let settings = Settings { fail_new: FailNew::At(call.site), ..self.settings };
+        let mut run = CheckedRun::prepare(self.program, &settings)?;
+        run.command
+            .stdin(self.input.replay()?)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .process_group(0);
+        let mut child = run.command.spawn()?;
+        let group = Pid::from_child(&child);
+        // Left unreaped, the child keeps its group's id from being reused before the kill.
+        let has_ended = || {
+            waitid(
+                WaitId::Pid(group),
+                WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT,
+            )
+        };
+        // Counted in ticks, so that time spent suspended does not look like a hang.
+        let mut waited = Duration::ZERO;
+        while matches!(has_ended(), Ok(None))
+            && waited < self.time_limit
+            && !self.interrupted.load(Relaxed)
+        {
+            thread::sleep(TICK);
+            waited += TICK;
+        }
+        let _ = kill_process_group(group, Signal::KILL);
+        child.kill().and_then(|()| child.wait())?;
+        let attempt =
+            Attempt { records: run.directory.read_all()?, hung: waited >= self.time_limit };
+        Ok(Some(attempt).filter(|_| !self.interrupted.load(Relaxed)))
+    }
+}

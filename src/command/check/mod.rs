@@ -1,0 +1,136 @@
+//! `opnew check`: runs a program under the checker and reports on its process tree.
+
+pub mod arguments;
+mod fail_new;
+pub mod run;
+pub mod watch;
+
+pub use arguments::Arguments;
+
+use crate::launch::{GRACE, Program, exit_like};
+use anyhow::{Context, Result};
+use arguments::Failure;
+use opnew_findings::{
+    Collector, Explainer, Suppressions, TextWriter, append_suppressions, write_json, write_sarif,
+};
+use opnew_reader::Record;
+use run::CheckedRun;
+use std::fs::File;
+use std::io::{self, BufWriter, Stderr};
+use std::path::Path;
+use std::process::{ExitCode, ExitStatus};
+use std::time::{Duration, Instant};
+use watch::{Observer, Reaction};
+
+pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    let program = Program::find(&arguments.program.words)?;
+    let settings = arguments.settings();
+    let suppressions = Suppressions::read(&arguments.suppressions)?;
+    let mut run = CheckedRun::prepare(&program, &settings)?;
+    // A path that cannot be written should not cost the user a whole run.
+    let json = arguments.json.as_deref().map(Output::create).transpose()?;
+    let sarif = arguments.sarif.as_deref().map(Output::create).transpose()?;
+    if let Some(path) = &arguments.write_suppressions {
+        append_suppressions(path, &[]).with_context(|| cannot_write(path))?;
+    }
+    let explainer = Explainer::new(arguments.rerun());
+    let mut live = Live {
+        collector: Collector::new(settings, arguments.selection(), suppressions),
+        text: TextWriter::new(BufWriter::new(io::stderr()), &explainer, arguments.layout()),
+    };
+
+    let each = arguments.fail_new == Some(Failure::Each);
+    let input = each.then(|| fail_new::Input::capture(&mut run.command)).transpose()?;
+    let started = Instant::now();
+    let (status, records) =
+        run.watch(if arguments.wait { Duration::MAX } else { GRACE }, &mut live)?;
+    let Live { mut collector, mut text } = live;
+    let mut report = collector.report(&records);
+    run::note_blindness(&program, &records, &mut report);
+    match input {
+        Some(input) => {
+            let campaign = fail_new::Campaign::new(&program, &arguments, input, started.elapsed());
+            campaign.run(&records, &mut collector, &explainer.rerun, &mut report)?;
+        }
+        None => fail_new::note_single(&records, &mut collector, &explainer.rerun, &mut report),
+    }
+
+    // With standard error closed, the files and the exit status still tell.
+    let _ = text.finish(&report);
+    json.map(|file| file.write(|out| write_json(out, &report, &explainer))).transpose()?;
+    sarif.map(|file| file.write(|out| write_sarif(out, &report, &explainer))).transpose()?;
+    if let Some(path) = &arguments.write_suppressions {
+        let added =
+            append_suppressions(path, &report.findings).with_context(|| cannot_write(path))?;
+        let _ = text.line(&format!(
+            "suppressions added: {added}; use them with --suppressions {}",
+            path.display()
+        ));
+    }
+    Ok(exit_code(status, report.blind, report.has_errors(), arguments.error_exitcode))
+}
+
+/// A run in which the checker was blind must not pass for a clean one.
+pub fn exit_code(
+    status: ExitStatus,
+    is_blind: bool,
+    has_errors: bool,
+    error_exitcode: u8,
+) -> ExitCode {
+    if has_errors && error_exitcode != 0 {
+        ExitCode::from(error_exitcode)
+    } else if is_blind && status.success() {
+        ExitCode::from(2)
+    } else {
+        exit_like(status)
+    }
+}
+
+/// Prints what happens while the program still runs.
+struct Live<'a> {
+    collector: Collector,
+    text: TextWriter<'a, BufWriter<Stderr>>,
+}
+
+impl Observer for Live<'_> {
+    fn mistakes(&mut self, record: &Record, is_first_process: bool) -> Reaction {
+        let mut any_new = false;
+        for finding in self.collector.mistakes(record) {
+            any_new |= self.text.finding(&finding, !is_first_process).unwrap_or(false);
+        }
+        if !(any_new && self.collector.settings.stop) {
+            return Reaction::Continue;
+        }
+        let pid = record.process.pid;
+        let _ = self.text.line(&format!(
+            "process {pid} is stopped; attach with `gdb -p {pid}`, or go on with `kill -CONT {pid}`"
+        ));
+        Reaction::Stay
+    }
+
+    fn leak_scan(&mut self, record: &Record) {
+        if self.collector.selection.includes(&record.process) {
+            let report = self.collector.report(std::slice::from_ref(record));
+            let _ = self.text.leaks_so_far(&report, &record.process);
+        }
+    }
+}
+
+struct Output<'a> {
+    path: &'a Path,
+    file: File,
+}
+
+impl<'a> Output<'a> {
+    fn create(path: &'a Path) -> Result<Self> {
+        Ok(Self { path, file: File::create(path).with_context(|| cannot_write(path))? })
+    }
+
+    fn write(self, contents: impl FnOnce(BufWriter<File>) -> io::Result<()>) -> Result<()> {
+        contents(BufWriter::new(self.file)).with_context(|| cannot_write(self.path))
+    }
+}
+
+pub fn cannot_write(path: &Path) -> String {
+    format!("cannot write {path:?}")
+}
