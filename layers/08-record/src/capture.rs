@@ -1,24 +1,107 @@
 //! The calling thread's stack, as a number.
 
+use crate::memo::{self, Recipe};
 use crate::stacks::{MAX_DEPTH, depth, intern};
+use arrayvec::ArrayVec;
 use opnew_format::StackId;
-use opnew_unwind::{Frame, Walker};
+use opnew_unwind::{Frame, Step, Walker};
 
 /// The stack of the function that this is inlined into.
 #[inline(always)]
 pub fn capture() -> StackId {
-    walk(Frame::here())
+    // SAFETY: the caller's own frame.
+    unsafe { capture_from(Frame::here()) }
 }
 
-#[inline(never)]
-fn walk(start: Frame) -> StackId {
-    let mut addresses = [0; MAX_DEPTH];
-    let mut length = 0;
-    // SAFETY: `start` is the frame of the caller.
-    let walker = unsafe { Walker::new(start) };
-    for (slot, address) in addresses[..depth()].iter_mut().zip(walker) {
-        *slot = address;
-        length += 1;
+/// The stack from `start` outwards. One that has been seen before is not walked again.
+///
+/// # Safety
+/// `start` is a live frame of the calling thread.
+#[inline(always)]
+pub unsafe fn capture_from(start: Frame) -> StackId {
+    #[inline(never)]
+    unsafe fn recall_or_learn(pc: usize, sp: usize, bp: usize) -> StackId {
+        let start = Frame { pc, sp, bp };
+        // SAFETY: the caller's promise.
+        unsafe { memo::recall(start).unwrap_or_else(|vacancy| learn(start, vacancy)) }
     }
-    intern(&addresses[..length])
+    // SAFETY: the caller's promise. Three words travel in registers, and a struct does not.
+    unsafe { recall_or_learn(start.pc, start.sp, start.bp) }
+}
+
+/// Like [`capture_from`], for a frame that is not worth remembering, such as a crash's.
+///
+/// # Safety
+/// As for [`capture_from`].
+pub unsafe fn walk_from(start: Frame) -> StackId {
+    // SAFETY: the caller's promise.
+    unsafe { walk(start, |_, _, _| {}) }
+}
+
+#[cold]
+#[inline(never)]
+unsafe fn learn(start: Frame, vacancy: memo::Vacancy) -> StackId {
+    let mut recipe = Recipe::new(start);
+    // SAFETY: the caller's promise.
+    let stack = unsafe { walk(start, |frame, step, caller| recipe.add(frame, step, caller)) };
+    vacancy.fill(&recipe, stack);
+    stack
+}
+
+#[inline(always)]
+unsafe fn walk(start: Frame, mut on_step: impl FnMut(Frame, Step, Frame)) -> StackId {
+    let mut addresses = ArrayVec::<usize, MAX_DEPTH>::new();
+    // SAFETY: the caller's promise.
+    let mut walker = unsafe { Walker::new(start) };
+    addresses.push(start.pc);
+    while addresses.len() < depth() {
+        let frame = walker.frame();
+        let Some(step) = walker.step() else { break };
+        on_step(frame, step, walker.frame());
+        addresses.push(walker.frame().pc);
+    }
+    intern(&addresses)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use core::hint::black_box;
+
+    /// Reaches the bottom by the path that `turns` spells, through frames of two sizes.
+    #[inline(never)]
+    fn descend<const PAD: usize>(turns: u32) -> (StackId, bool) {
+        let pad = black_box([0u8; PAD]);
+        let found = match turns {
+            1 => {
+                let here = Frame::here();
+                // SAFETY: this function's own frame.
+                unsafe {
+                    let was_known = memo::recall(here).is_ok();
+                    assert_eq!(capture_from(here), walk_from(here));
+                    (capture_from(here), was_known)
+                }
+            }
+            _ if turns & 1 == 0 => descend::<8>(turns >> 1),
+            _ => descend::<200>(turns >> 1),
+        };
+        black_box(&pad);
+        found
+    }
+
+    #[test]
+    fn remembered_stacks_equal_walked_ones() {
+        extern crate std;
+        let mut stacks = std::collections::HashSet::new();
+        let mut known = 0;
+        for round in 0..black_box(6) {
+            for turns in 1024..2048 {
+                let (stack, was_known) = descend::<8>(turns);
+                stacks.insert(stack.get());
+                known += usize::from(was_known && black_box(round) == 5);
+            }
+        }
+        assert_eq!(stacks.len(), 1024);
+        assert!(known > 1000, "only {known} stacks were recalled");
+    }
 }

@@ -13,12 +13,13 @@ mod column;
 mod identity;
 mod index;
 mod log;
+mod memo;
 mod modules;
 mod per_process;
 mod recorder;
 mod stacks;
 
-pub use capture::capture;
+pub use capture::{capture, capture_from, walk_from};
 pub use class::inheritance_depth;
 pub use column::Column;
 pub use index::{Index, mix};
