@@ -1,0 +1,161 @@
+//! The fast path: a stack of free blocks for each class, in the calling thread's own memory.
+//!
+//! The C++ header inlines the same pop and push, in `include/opnew/detail/cache.hpp`. If this
+//! layout changes, so must the version in the name of the thread-local word.
+
+use crate::block::Block;
+use crate::class::{CLASS_SLOTS, Class, LINEAR_LIMIT};
+use crate::map::{self, Root};
+use crate::settings::Gate;
+use core::ptr::{self, NonNull};
+use core::sync::atomic::{AtomicU16, AtomicUsize, Ordering::Relaxed};
+
+opnew_sys::thread_word!(mod main_word = "opnew_cache_layout_1", starts_at CLOSED, "weak");
+opnew_sys::thread_word!(mod operators_word = "opnew_operators_cache", starts_at CLOSED, "hidden");
+
+static CLOSED: Front = Front::new();
+
+#[repr(C)]
+pub struct Front {
+    /// Bin 0 is always all zero: empty and full at once.
+    bins: [Bin; CLASS_SLOTS],
+    root: &'static Root,
+    /// For statistics, which other threads read.
+    pub capacities: [AtomicU16; CLASS_SLOTS],
+}
+
+/// Both fields are distances from the [`Front`], so a zero bin is valid, and tops at bin 0's zero.
+/// The lowest slot of a stack holds zero too. Other threads only read these, for statistics.
+#[repr(C)]
+pub struct Bin {
+    pub top: AtomicUsize,
+    pub limit: AtomicUsize,
+}
+
+pub const SLOT: usize = size_of::<Block>();
+
+impl Bin {
+    /// How many more blocks it can take.
+    pub fn room(&self) -> usize {
+        self.limit.load(Relaxed).wrapping_sub(self.top.load(Relaxed)) / SLOT
+    }
+}
+
+impl Front {
+    /// Exact for the calling thread's front. Another thread may be moving a stack just then.
+    pub fn cached_bytes(&self) -> usize {
+        let capacity = |class: Class| usize::from(self.capacities[class.index()].load(Relaxed));
+        let height = |class| capacity(class).saturating_sub(self.bin(class).room());
+        Class::all().map(|class| height(class) * class.size()).sum()
+    }
+
+    pub const fn new() -> Self {
+        let bins = [const { Bin { top: AtomicUsize::new(0), limit: AtomicUsize::new(0) } }; _];
+        Self { bins, root: &map::ROOT, capacities: [const { AtomicU16::new(0) }; _] }
+    }
+
+    #[inline(always)]
+    pub fn bin(&self, class: Class) -> &Bin {
+        &self.bins[class.index()]
+    }
+
+    #[inline(always)]
+    pub fn slot(&self, distance: usize) -> *mut Block {
+        (ptr::from_ref(self) as usize).wrapping_add(distance) as *mut Block
+    }
+
+    /// # Safety
+    /// This is the calling thread's front, or the closed one, and `bin` is one of its bins.
+    #[inline(always)]
+    pub unsafe fn pop(&self, bin: &Bin) -> Option<NonNull<u8>> {
+        let top = bin.top.load(Relaxed);
+        // SAFETY: `top` always leads to a slot.
+        let block = unsafe { self.slot(top).read() }.pointer()?;
+        bin.top.store(top.wrapping_sub(SLOT), Relaxed);
+        Some(block)
+    }
+
+    /// Fails if the bin is full, or already has `block` on top.
+    ///
+    /// # Safety
+    /// As for [`Front::pop`], and `block` is a released block of the bin's class.
+    #[inline(always)]
+    pub unsafe fn push(&self, bin: &Bin, block: Block) -> bool {
+        let top = bin.top.load(Relaxed);
+        // SAFETY: `top` leads to a slot, and so does the next distance while it is below `limit`.
+        unsafe {
+            if top == bin.limit.load(Relaxed) || self.slot(top).read() == block {
+                return false;
+            }
+            self.slot(top).add(1).write(block);
+        }
+        bin.top.store(top.wrapping_add(SLOT), Relaxed);
+        true
+    }
+
+    /// # Safety
+    /// `doubled` is twice a class, or zero.
+    #[inline(always)]
+    unsafe fn bin_at(&self, doubled: usize) -> &Bin {
+        // SAFETY: the caller's promise keeps this inside `bins`.
+        unsafe { &*self.bins.as_ptr().byte_add(doubled * (size_of::<Bin>() / 2)) }
+    }
+}
+
+impl Gate {
+    #[inline(always)]
+    fn front(self) -> &'static Front {
+        let address = match self {
+            Self::Main => main_word::get(),
+            Self::Operators => operators_word::get(),
+        };
+        // SAFETY: `lead_to` stores only fronts, and they are never unmapped.
+        unsafe { &*(address as *const Front) }
+    }
+
+    /// Points the calling thread's gate at its front, or closes it.
+    pub(super) fn lead_to(self, front: Option<&'static Front>) {
+        let address = ptr::from_ref(front.unwrap_or(&CLOSED)) as usize;
+        match self {
+            Self::Main => main_word::set(address),
+            Self::Operators => operators_word::set(address),
+        }
+    }
+
+    /// A cached block of `size` bytes, if there is one.
+    #[inline(always)]
+    pub fn pop(self, size: usize) -> Option<NonNull<u8>> {
+        let front = self.front();
+        let bin = if size <= LINEAR_LIMIT {
+            &front.bins[size.div_ceil(16)]
+        } else {
+            core::hint::cold_path();
+            front.bin(Class::of(size)?)
+        };
+        // SAFETY: the front is this thread's.
+        unsafe { front.pop(bin) }
+    }
+
+    /// Caches a released block. Fails for null, and for anything that is not in a slab.
+    ///
+    /// # Safety
+    /// If `pointer` is a block of this heap, it is live and not used again.
+    #[inline(always)]
+    pub unsafe fn push(self, pointer: *mut u8) -> bool {
+        let (front, block) = (self.front(), Block(pointer as usize));
+        // SAFETY: the map holds doubled classes, and the caller gives the block up.
+        unsafe { front.push(front.bin_at(map::doubled_class(block.0)), block) }
+    }
+
+    /// As [`Gate::push`]. The size only lets the processor find the bin sooner: if it is wrong,
+    /// the push fails.
+    ///
+    /// # Safety
+    /// As for [`Gate::push`].
+    #[inline(always)]
+    pub unsafe fn push_sized(self, pointer: *mut u8, size: usize) -> bool {
+        let _ = size;
+        // SAFETY: the caller's promise.
+        unsafe { self.push(pointer) }
+    }
+}

@@ -1,0 +1,165 @@
+//! Gives each thread its cache, and takes it back when the thread ends.
+
+use super::Cache;
+use super::front::Front;
+use crate::block::Block;
+use crate::class::Class;
+use crate::settings::Gate;
+use crate::shelf::Shelf;
+use crate::shelves::Seat;
+use crate::{lock, metadata};
+use core::cell::UnsafeCell;
+use core::ffi::c_void;
+use core::mem::MaybeUninit;
+use core::ptr::{self, NonNull};
+use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
+
+// The calls made so far up to `WARM_UP`, or `ENDED`, or the address of the thread's `Lodging`.
+opnew_sys::thread_word!(mod own = "opnew_own_cache");
+
+/// A thread gets its cache only after this many calls. glibc frees a few blocks after it has run
+/// a thread's destructors, and a cache made then would never be taken back.
+const WARM_UP: usize = 16;
+const ENDED: usize = WARM_UP + 1;
+
+/// The memory of one thread's cache. It stays on [`LODGINGS`] for the next thread.
+#[repr(C)]
+struct Lodging {
+    front: Front,
+    cache: UnsafeCell<MaybeUninit<Cache>>,
+    taken: AtomicBool,
+    next: AtomicPtr<Lodging>,
+}
+
+static LODGINGS: AtomicPtr<Lodging> = AtomicPtr::new(ptr::null_mut());
+
+fn lodgings() -> impl Iterator<Item = &'static Lodging> {
+    // SAFETY: lodgings are never unlinked or unmapped.
+    let follow = |link: &AtomicPtr<Lodging>| unsafe { link.load(Acquire).as_ref() };
+    core::iter::successors(follow(&LODGINGS), move |lodging| follow(&lodging.next))
+}
+
+impl Lodging {
+    fn take() -> Option<&'static Self> {
+        let claim = |free: &&Self| !free.taken.load(Relaxed) && !free.taken.swap(true, Acquire);
+        lodgings().find(claim).or_else(|| {
+            let lodging = metadata::keep(Self {
+                front: Front::new(),
+                cache: UnsafeCell::new(MaybeUninit::uninit()),
+                taken: AtomicBool::new(true),
+                next: AtomicPtr::default(),
+            })?;
+            LODGINGS.update(Release, Acquire, |first| {
+                lodging.next.store(first, Relaxed);
+                ptr::from_ref(lodging).cast_mut()
+            });
+            Some(lodging)
+        })
+    }
+
+    #[inline]
+    fn current() -> Option<&'static Self> {
+        let word = own::get();
+        // SAFETY: only `move_in` stores a value this high.
+        (word > ENDED).then(|| unsafe { &*(word as *const Self) })
+    }
+}
+
+/// Runs `work` on the calling thread's cache, if it has one. `work` calls nothing that allocates.
+#[inline]
+fn with_cache<T>(work: impl FnOnce(&mut Cache) -> T) -> Option<T> {
+    // SAFETY: `move_in` initialised the cache, and only this thread reaches it.
+    Lodging::current().map(|lodging| work(unsafe { (*lodging.cache.get()).assume_init_mut() }))
+}
+
+#[inline]
+pub fn allocate(class: Class) -> Option<NonNull<u8>> {
+    with_cache(|cache| cache.allocate(class)).unwrap_or_else(|| allocate_uncached(class))
+}
+
+#[cold]
+fn allocate_uncached(class: Class) -> Option<NonNull<u8>> {
+    count_uncached_call();
+    let mut block = [Block::NONE];
+    Seat::GUEST.take(class, &mut block);
+    block[0].pointer()
+}
+
+/// # Safety
+/// `block` is a released block of `class`, in a cacheable slab.
+#[inline]
+pub unsafe fn release(class: Class, block: Block) {
+    // SAFETY: the caller's promise.
+    if with_cache(|cache| unsafe { cache.release(class, block) }).is_none() {
+        count_uncached_call();
+        Shelf::give(class, &mut [block]);
+    }
+}
+
+/// Gives back everything that the calling thread has cached.
+pub fn drain() {
+    with_cache(|cache| cache.close_bins(|_, _| true));
+}
+
+pub fn sweep_if_asked() {
+    with_cache(Cache::sweep_if_asked);
+}
+
+pub fn cached_bytes() -> usize {
+    lodgings().map(|lodging| lodging.front.cached_bytes()).sum()
+}
+
+#[cold]
+fn count_uncached_call() {
+    lock::arm_for_fork();
+    match own::get() {
+        0 => {
+            // First, because the program may wrap the pthread calls and allocate in them.
+            own::set(1);
+            if call_at_thread_exit().is_none() {
+                own::set(ENDED);
+            }
+        }
+        calls @ ..WARM_UP => own::set(calls + 1),
+        WARM_UP => move_in(),
+        _ => {}
+    }
+}
+
+fn move_in() {
+    let Some(lodging) = Lodging::take() else { return };
+    // SAFETY: the lodging is this thread's alone.
+    unsafe { (*lodging.cache.get()).write(Cache::new(&lodging.front)) };
+    own::set(ptr::from_ref(lodging) as usize);
+    for gate in [Gate::Main, Gate::Operators].into_iter().filter(|gate| gate.is_open()) {
+        gate.lead_to(Some(&lodging.front));
+    }
+}
+
+extern "C" fn move_out(_: *mut c_void) {
+    Gate::Main.lead_to(None);
+    Gate::Operators.lead_to(None);
+    drain();
+    with_cache(|cache| cache.seat.leave());
+    if let Some(lodging) = Lodging::current() {
+        lodging.taken.store(false, Release);
+    }
+    own::set(ENDED);
+}
+
+fn call_at_thread_exit() -> Option<()> {
+    const NO_KEY: u32 = u32::MAX;
+    static KEY: AtomicU32 = AtomicU32::new(NO_KEY);
+    // SAFETY: plain pthread calls, on a key that was created here.
+    unsafe {
+        if KEY.load(Acquire) == NO_KEY {
+            let mut key = 0;
+            (libc::pthread_key_create(&mut key, Some(move_out)) == 0).then_some(())?;
+            if KEY.compare_exchange(NO_KEY, key, AcqRel, Acquire).is_err() {
+                libc::pthread_key_delete(key);
+            }
+        }
+        (libc::pthread_setspecific(KEY.load(Acquire), ptr::dangling()) == 0).then_some(())
+    }
+}

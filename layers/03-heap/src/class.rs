@@ -1,0 +1,155 @@
+//! Size classes, and the shape of each one's slabs.
+
+use crate::map::GRANULE;
+
+/// Sizes up to here step by 16 bytes, so their class takes one shift to find.
+pub const LINEAR_LIMIT: usize = 1024;
+/// Sizes up to here step by an eighth of a power of two, and then by granules.
+const GEOMETRIC_LIMIT: usize = 64 << 10;
+/// Larger blocks get a span to themselves.
+pub const CLASS_LIMIT: usize = 256 << 10;
+
+const LAST_LINEAR: usize = LINEAR_LIMIT / 16;
+const LAST_GEOMETRIC: usize = LAST_LINEAR + 8 * (GEOMETRIC_LIMIT / LINEAR_LIMIT).ilog2() as usize;
+const LAST: usize = LAST_GEOMETRIC + (CLASS_LIMIT - GEOMETRIC_LIMIT) / GRANULE;
+
+/// The length of tables that are indexed by class.
+pub const CLASS_SLOTS: usize = 128;
+pub const MAX_SLAB_BLOCKS: usize = 1024;
+/// `offset * reciprocal >> RECIPROCAL_SHIFT` is `offset / size` for every offset in a slab.
+pub const RECIPROCAL_SHIFT: u32 = 40;
+
+/// A size class, from 1. Zero stands for "no class" in the address map.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Class(u8);
+
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub reciprocal: u64,
+    size: u32,
+    blocks: u16,
+    granules: u16,
+}
+
+impl Class {
+    #[inline]
+    pub fn of(size: usize) -> Option<Self> {
+        let index = if size <= LINEAR_LIMIT {
+            size.max(1).div_ceil(16)
+        } else if size <= GEOMETRIC_LIMIT {
+            let power = (size - 1).ilog2();
+            LAST_LINEAR - 7
+                + 8 * (power - LINEAR_LIMIT.ilog2()) as usize
+                + ((size - 1) >> (power - 3))
+        } else if size <= CLASS_LIMIT {
+            LAST_GEOMETRIC + (size - GEOMETRIC_LIMIT).div_ceil(GRANULE)
+        } else {
+            return None;
+        };
+        Some(Self(index as u8))
+    }
+
+    /// The smallest class whose blocks hold `size` bytes at a multiple of `align`.
+    #[inline]
+    pub fn aligned(size: usize, align: usize) -> Option<Self> {
+        if align > GRANULE || size > CLASS_LIMIT {
+            return None;
+        }
+        // Each step between classes is a power of two, so a multiple of `align` rounds to one.
+        Self::of((size.max(1) + align - 1) & !(align - 1))
+    }
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        (1..=LAST as u8).map(Self)
+    }
+
+    #[inline]
+    pub fn from_index(index: u8) -> Option<Self> {
+        (index != 0).then_some(Self(index))
+    }
+
+    #[inline]
+    pub fn index(self) -> usize {
+        usize::from(self.0) % CLASS_SLOTS
+    }
+
+    #[inline]
+    pub fn size(self) -> usize {
+        self.shape().size()
+    }
+
+    #[inline]
+    pub fn shape(self) -> &'static Shape {
+        &SHAPES[self.index()]
+    }
+}
+
+impl Shape {
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.size as usize
+    }
+
+    #[inline]
+    pub fn blocks(&self) -> usize {
+        self.blocks.into()
+    }
+
+    #[inline]
+    pub fn slab_length(&self) -> usize {
+        usize::from(self.granules) * GRANULE
+    }
+
+    /// The shortest slab of at least 64 KiB, or of the most blocks, that wastes under 1/32.
+    const fn of(size: usize) -> Self {
+        let mut length = if size < 64 { size * MAX_SLAB_BLOCKS } else { 64 << 10 };
+        while length % size > length / 32 {
+            length += GRANULE;
+        }
+        assert!(length <= CLASS_LIMIT && length / size <= MAX_SLAB_BLOCKS);
+        Self {
+            reciprocal: (1u64 << RECIPROCAL_SHIFT).div_ceil(size as u64),
+            size: size as u32,
+            blocks: (length / size) as u16,
+            granules: (length / GRANULE) as u16,
+        }
+    }
+}
+
+static SHAPES: [Shape; CLASS_SLOTS] = {
+    let mut shapes = [Shape { reciprocal: 0, size: 0, blocks: 0, granules: 0 }; CLASS_SLOTS];
+    let (mut index, mut size) = (1, 0usize);
+    while index <= LAST {
+        size += match size {
+            0..LINEAR_LIMIT => 16,
+            LINEAR_LIMIT..GEOMETRIC_LIMIT => 1 << (size.ilog2() - 3),
+            _ => GRANULE,
+        };
+        shapes[index] = Shape::of(size);
+        index += 1;
+    }
+    shapes
+};
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_size_gets_the_smallest_class_that_holds_it() {
+        for size in 0..=CLASS_LIMIT {
+            assert_eq!(Class::of(size), Class::all().find(|class| class.size() >= size), "{size}");
+        }
+        assert_eq!(Class::of(CLASS_LIMIT + 1), None);
+    }
+
+    #[test]
+    fn aligned_classes_are_multiples_of_the_alignment() {
+        for align in (0..=GRANULE.ilog2()).map(|power| 1 << power) {
+            for size in (0..=CLASS_LIMIT).step_by(13) {
+                let block = Class::aligned(size, align).unwrap().size();
+                assert!(block >= size && block.is_multiple_of(align), "{size} at {align}");
+            }
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Blocks that have a span to themselves.
+
+use crate::block::Block;
+use crate::cache;
+use crate::span::{Span, State};
+use crate::store::Store;
+use core::ptr::NonNull;
+use opnew_sys::pages::{HUGE_PAGE, Pages};
+
+/// From this size on, zero pages from the kernel beat writing zeros: the program may never touch
+/// most of them.
+const LAZY_ZERO: usize = 32 << 20;
+/// From this size on, a block that moves frees its old pages as it goes, to keep the peak down.
+const SHED_WHILE_MOVING: usize = 4 << 20;
+
+pub fn allocate(size: usize, align: usize, zeroed: bool) -> Option<&'static Span> {
+    cache::sweep_if_asked();
+    let (span, used) = Store::take_block(size, align)?;
+    if zeroed {
+        // SAFETY: the block is new.
+        unsafe { zero(Pages { start: span.start(), length: used }, size) };
+    }
+    Some(span)
+}
+
+/// Zeroes the first `size` bytes of `pages`, at least.
+///
+/// # Safety
+/// The pages are part of a block that the caller owns.
+pub unsafe fn zero(pages: Pages, size: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if pages.length >= LAZY_ZERO {
+            pages.discard();
+        } else {
+            (pages.start as *mut u8).write_bytes(0, pages.length.min(size));
+        }
+    }
+}
+
+/// Resizes a block that stays large.
+///
+/// # Safety
+/// The caller owns the block.
+pub unsafe fn resize(span: &'static Span, size: usize) -> Option<NonNull<u8>> {
+    let grows_within_span = (span.count()..=span.length()).contains(&size);
+    if grows_within_span || Store::resize_block(span, size).is_some() || size <= span.length() {
+        span.set_count(size);
+        return Block(span.start()).pointer();
+    }
+    // With room to grow, a block that grows by small steps is copied only a few times.
+    let roomy = size.max(span.length() + span.length() / 2);
+    let (new, used) = Store::take_block(roomy, 1).or_else(|| Store::take_block(size, 1))?;
+    new.set_count(size);
+    let sheds = span.length() >= SHED_WHILE_MOVING
+        && (span.state() == State::Mapped || used < span.length() / 2)
+        && Store::lock().should_shed(span.length());
+    let mut next = span.start();
+    while next < span.end() {
+        let end =
+            if sheds { (next + 1).next_multiple_of(HUGE_PAGE).min(span.end()) } else { span.end() };
+        let target = (new.start() + (next - span.start())) as *mut u8;
+        // SAFETY: the new block is longer than the old, whose copied part is not needed again.
+        unsafe {
+            target.copy_from_nonoverlapping(next as *const u8, end - next);
+            if sheds {
+                Pages::between(next, end).discard();
+            }
+        }
+        next = end;
+    }
+    Store::give(span);
+    Block(new.start()).pointer()
+}

@@ -1,0 +1,79 @@
+//! Heaps whose blocks share pages only with each other, and can all be released at once.
+
+use crate::block::Block;
+use crate::class::Class;
+use crate::shelf::{Shelf, Shortage};
+use crate::span::Span;
+use crate::store::Store;
+use crate::{large, lock, metadata};
+use core::ptr::NonNull;
+
+/// Any thread may allocate from it, and [`crate::release`] takes its blocks like any other.
+#[repr(transparent)]
+pub struct SeparateHeap(NonNull<Shelf>);
+
+impl SeparateHeap {
+    pub fn new() -> Option<Self> {
+        lock::arm_for_fork();
+        let shelf = metadata::take(size_of::<Shelf>())?.cast::<Shelf>();
+        // SAFETY: the piece is large enough, aligned to a cache line, and this heap's alone.
+        unsafe { shelf.write(Shelf::new(true)) };
+        Some(Self(shelf))
+    }
+
+    fn shelf(&self) -> &'static Shelf {
+        // SAFETY: the shelf lasts until `destroy`, and so do the spans that name it.
+        unsafe { self.0.as_ref() }
+    }
+
+    pub fn allocate(&self, size: usize, align: usize) -> Option<NonNull<u8>> {
+        let mut block = [Block::NONE];
+        if let Some(class) = Class::aligned(size, align) {
+            self.shelf().take(class, &mut block, Shortage::AddSlabs);
+            return block[0].pointer();
+        }
+        let span = large::allocate(size, align, false)?;
+        let mut contents = self.shelf().lock();
+        span.set_shelf(Some(self.shelf()));
+        span.set_epoch(contents.epoch);
+        contents.held.as_mut()?.push_back(span);
+        contents.span_bytes += span.length();
+        contents.lent_bytes += span.length();
+        Block(span.start()).pointer()
+    }
+
+    /// # Safety
+    /// None of its blocks is used or released again.
+    pub unsafe fn release_all(&self) {
+        self.shelf().lock().release_all();
+    }
+
+    /// The bytes in its live blocks, and in the pages that it holds.
+    pub fn usage(&self) -> (usize, usize) {
+        let contents = self.shelf().lock();
+        (contents.lent_bytes, contents.span_bytes)
+    }
+
+    /// # Safety
+    /// As for [`SeparateHeap::release_all`].
+    pub unsafe fn destroy(self) {
+        // SAFETY: the caller's promise; after that, no span names the shelf.
+        unsafe {
+            self.release_all();
+            metadata::give(self.0.cast(), size_of::<Shelf>());
+        }
+    }
+}
+
+/// Releases a large block, whether or not it belongs to a separate heap.
+pub fn release_large(span: &'static Span) {
+    if let Some(shelf) = span.shelf() {
+        let mut contents = shelf.lock();
+        if span.epoch() == contents.epoch {
+            contents.held.iter_mut().for_each(|held| held.remove(span));
+            contents.span_bytes -= span.length();
+            contents.lent_bytes -= span.length();
+        }
+    }
+    Store::give(span);
+}

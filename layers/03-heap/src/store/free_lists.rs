@@ -1,0 +1,68 @@
+//! Free spans of one state, sorted into lists by length.
+
+use crate::list::SpanList;
+use crate::map::GRANULE;
+use crate::span::Span;
+
+const LISTS: usize = 128;
+/// Lengths below this many granules have a list each. Above, eight lists share a power of two.
+const EXACT: usize = 32;
+
+pub struct FreeLists {
+    lists: [SpanList; LISTS],
+    occupied: u128,
+    bytes: usize,
+}
+
+fn list_of(length: usize) -> usize {
+    let granules = length / GRANULE;
+    if granules < EXACT {
+        return granules;
+    }
+    let power = granules.ilog2();
+    let list = EXACT - 8 + 8 * (power - EXACT.ilog2()) as usize + (granules >> (power - 3));
+    list.min(LISTS - 1)
+}
+
+impl FreeLists {
+    pub const EMPTY: Self = Self { lists: [SpanList::EMPTY; _], occupied: 0, bytes: 0 };
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub fn insert(&mut self, span: &'static Span) {
+        let list = list_of(span.length());
+        // The most recently freed is the likeliest to be in the processor's cache.
+        self.lists[list].push_front(span);
+        self.occupied |= 1 << list;
+        self.bytes += span.length();
+    }
+
+    pub fn remove(&mut self, span: &Span) {
+        let list = list_of(span.length());
+        self.lists[list].remove(span);
+        self.occupied &= !(u128::from(self.lists[list].first().is_none()) << list);
+        self.bytes -= span.length();
+    }
+
+    /// A span of at least `length`, and close to the shortest such.
+    pub fn fit(&self, length: usize) -> Option<&'static Span> {
+        let list = list_of(length);
+        self.lists[list].iter().take(8).find(|span| span.length() >= length).or_else(|| {
+            let longer = self.occupied >> list >> 1;
+            self.lists.get(list + 1 + longer.trailing_zeros() as usize)?.first()
+        })
+    }
+
+    /// Every span, roughly the longest first.
+    pub fn longest(&self) -> impl Iterator<Item = &'static Span> {
+        let mut left = self.occupied;
+        let lists = core::iter::from_fn(move || {
+            let list = left.checked_ilog2()?;
+            left ^= 1 << list;
+            Some(list as usize)
+        });
+        lists.flat_map(|list| self.lists[list].iter())
+    }
+}
