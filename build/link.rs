@@ -6,7 +6,7 @@ use std::process::Command;
 use std::{env, fs};
 
 /// Rust's own symbols would clash with those of any other Rust library in the program.
-const PRIVATE_SYMBOLS: [&str; 3] = ["_R*", "*rust_*", "__opnew_*"];
+const PRIVATE_SYMBOLS: [&str; 4] = ["_R*", "_ZN*17h*E", "*rust_*", "__opnew_*"];
 
 pub fn link(object: &Path, library: &Path) -> Result {
     let member = library.with_file_name("opnew.o");

@@ -7,6 +7,7 @@
 pub mod clock;
 pub mod elf;
 pub mod environment;
+pub mod fork;
 pub mod lock;
 pub mod pages;
 pub mod stderr;

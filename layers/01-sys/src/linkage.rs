@@ -1,18 +1,22 @@
 //! What stable Rust cannot say about symbols and libraries.
 
-/// The address that the linker or loader bound `$symbol` to, or `None` if nothing defines it.
+/// The address that the linker or loader bound `$symbol` to. The compiler cannot see through it,
+/// so it never stands in a definition of the same name from this library.
 ///
-/// The reference is weak, so it adds no dependency, and opaque, so the compiler cannot replace it
-/// with a definition of the same name that it can see.
+/// - `bound_address!("name")` is a weak reference: it adds no dependency, and may be `None`.
+/// - `bound_address!(defined "name")` is for names that this library or libc defines.
 #[macro_export]
 macro_rules! bound_address {
-    ($symbol:expr) => {{
+    (defined $symbol:expr) => {
+        $crate::bound_address!(@load "", $symbol)
+    };
+    (@load $directive:expr, $symbol:expr) => {{
         let address: usize;
         // SAFETY: reads an entry of the global offset table.
         #[allow(unused_unsafe)]
         unsafe {
             ::core::arch::asm!(
-                concat!(".weak ", $symbol),
+                $directive,
                 concat!("mov {}, qword ptr [rip + ", $symbol, "@GOTPCREL]"),
                 out(reg) address,
                 options(nostack, preserves_flags, nomem, pure),
@@ -20,6 +24,9 @@ macro_rules! bound_address {
         }
         (address != 0).then_some(address)
     }};
+    ($symbol:expr) => {
+        $crate::bound_address!(@load concat!(".weak ", $symbol), $symbol)
+    };
 }
 
 /// Runs `$start` when the library is loaded and `$finish` when the process exits.

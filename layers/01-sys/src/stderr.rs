@@ -5,7 +5,12 @@ use rustix::io::Errno;
 
 /// Writes formatted text, in one piece if it is at most 1 KiB.
 pub fn write(text: fmt::Arguments) {
-    let mut buffer = Buffer { bytes: [0; 1024], length: 0 };
+    write_to(2, text);
+}
+
+/// As [`write`], to a copy of standard error.
+pub fn write_to(descriptor: i32, text: fmt::Arguments) {
+    let mut buffer = Buffer { descriptor, bytes: [0; 1024], length: 0 };
     // The buffer accepts everything, and there is nowhere to report a failed write.
     let _ = buffer.write_fmt(text);
     buffer.flush();
@@ -20,6 +25,7 @@ pub fn die(message: fmt::Arguments) -> ! {
 }
 
 struct Buffer {
+    descriptor: i32,
     bytes: [u8; 1024],
     length: usize,
 }
@@ -28,8 +34,8 @@ impl Buffer {
     fn flush(&mut self) {
         let mut rest = &self.bytes[..core::mem::take(&mut self.length)];
         while !rest.is_empty() {
-            // SAFETY: if the program closed descriptor 2 the write fails, and nothing more.
-            let stderr = unsafe { rustix::fd::BorrowedFd::borrow_raw(2) };
+            // SAFETY: if the program closed the descriptor the write fails, and nothing more.
+            let stderr = unsafe { rustix::fd::BorrowedFd::borrow_raw(self.descriptor) };
             match rustix::io::write(stderr, rest) {
                 Ok(written) => rest = &rest[written..],
                 Err(Errno::INTR) => {}

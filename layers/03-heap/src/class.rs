@@ -32,7 +32,7 @@ pub struct Shape {
 }
 
 impl Class {
-    #[inline]
+    #[inline(always)]
     pub fn of(size: usize) -> Option<Self> {
         let index = if size <= LINEAR_LIMIT {
             size.max(1).div_ceil(16)

@@ -6,7 +6,6 @@
 //! forgets what it cannot trust. It loses some free memory, and never a live block.
 
 use core::cell::UnsafeCell;
-use core::ffi::c_void;
 use core::ops::{Deref, DerefMut};
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicBool, compiler_fence};
@@ -27,16 +26,6 @@ struct Words([Word; PAGE / 64]);
 static WORDS: Words = Words([const { Word(RawLock::new()) }; PAGE / 64]);
 static ARMED: AtomicBool = AtomicBool::new(false);
 
-unsafe extern "C" {
-    // `pthread_atfork` is this with the caller's module handle, which this library has none of.
-    fn __register_atfork(
-        prepare: Option<extern "C" fn()>,
-        parent: Option<extern "C" fn()>,
-        child: Option<extern "C" fn()>,
-        module: *mut c_void,
-    ) -> i32;
-}
-
 /// Call before any lock is taken.
 #[inline]
 pub fn arm_for_fork() {
@@ -55,8 +44,7 @@ fn arm() {
     // SAFETY: zero is a free lock.
     let wiped = unsafe { page.wipe_on_fork() };
     if !ARMED.swap(true, Relaxed) && !wiped {
-        // SAFETY: the library is never unloaded.
-        unsafe { __register_atfork(None, None, Some(free_all), core::ptr::null_mut()) };
+        opnew_sys::fork::in_every_child(free_all);
     }
 }
 

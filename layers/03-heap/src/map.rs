@@ -66,8 +66,8 @@ fn leaf(address: usize) -> Option<&'static Leaf> {
 #[inline(always)]
 pub fn doubled_class(address: usize) -> usize {
     let classes = origin().wrapping_add(entry(address).load(Relaxed));
-    // SAFETY: this is a leaf's `classes`, or else `no_classes`.
-    unsafe { &*((classes + granule(address)) as *const AtomicU8) }.load(Relaxed).into()
+    // SAFETY: this is a leaf's `classes`, or else `no_classes`. Nothing writes a live block's byte.
+    unsafe { ((classes + granule(address)) as *const u8).read() }.into()
 }
 
 #[inline(always)]

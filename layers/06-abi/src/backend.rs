@@ -1,6 +1,7 @@
 //! What an allocator must do for this crate to make it a C and C++ runtime.
 
 use core::ptr::NonNull;
+use opnew_heap::Usage;
 
 /// Every block is aligned to at least this.
 pub const MIN_ALIGN: usize = 16;
@@ -77,4 +78,24 @@ pub trait Backend {
     /// # Safety
     /// As for [`Backend::release`].
     unsafe fn usable_size(block: NonNull<u8>) -> usize;
+
+    /// Whether `block` is one of its own. Any address may be asked about.
+    fn owns(block: NonNull<u8>) -> bool {
+        opnew_heap::Owned::find(block).is_some()
+    }
+
+    /// For `opnew_get_stats` and `mallinfo`.
+    fn usage() -> Usage {
+        opnew_heap::usage()
+    }
+
+    /// For `opnew_purge` and `malloc_trim`. Returns how many bytes went back to the kernel.
+    fn purge() -> usize {
+        opnew_heap::purge()
+    }
+
+    /// Whether arenas and separate heaps must allocate each object through the backend.
+    fn sees_every_block() -> bool {
+        true
+    }
 }

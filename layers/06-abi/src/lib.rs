@@ -1,6 +1,31 @@
 //! What C and C++ promise of `malloc` and `operator new`, over any [`Backend`].
+//!
+//! A library gets all of its allocation symbols from [`export_allocator!`].
 #![no_std]
 
+pub mod malloc;
+pub mod operators;
+
 mod backend;
+mod export;
+mod foreign;
+mod host;
+mod production;
+mod replacements;
 
 pub use backend::{Backend, Form, MIN_ALIGN, Release, Request};
+pub use foreign::glibc;
+pub use opnew_heap::Usage;
+pub use production::Production;
+pub use replacements::{Replacements, owns_free, replacements};
+
+/// For the export macros.
+#[doc(hidden)]
+pub mod exported {
+    pub use crate::foreign::deepbind::dlopen;
+    pub use crate::host::Host;
+    pub use crate::malloc::*;
+    pub use crate::operators::{Variant, delete, new};
+    pub use core::ffi::c_int;
+    pub use libc::{FILE, mallinfo as Mallinfo, mallinfo2 as Mallinfo2};
+}

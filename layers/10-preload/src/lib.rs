@@ -1,6 +1,13 @@
 //! The symbols of `libopnew.so` and `libopnew.a`.
 #![no_std]
 
-opnew_throw::export_exceptions!();
+use opnew_abi::Production;
 
 opnew_sys::standalone_library!();
+opnew_sys::on_load_and_exit!(Production::start, Production::finish);
+opnew_throw::export_exceptions!();
+
+#[cfg(not(feature = "archive"))]
+opnew_abi::export_allocator!(Production);
+#[cfg(feature = "archive")]
+opnew_abi::export_allocator!(Production, archive);

@@ -55,6 +55,15 @@ impl Module {
         find_module(|module| module.contains(address).then_some(module))
     }
 
+    /// The module whose file has this name, in whatever folder.
+    pub fn named(file_name: &[u8]) -> Option<Self> {
+        find_module(|module| (module.file_name() == file_name).then_some(module))
+    }
+
+    pub fn file_name(&self) -> &'static [u8] {
+        self.name.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default()
+    }
+
     /// The library that the kernel maps into every process. Takes no lock.
     pub fn vdso() -> Option<Self> {
         // SAFETY: the kernel passes zero, or the address of a whole ELF image.

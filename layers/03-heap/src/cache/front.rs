@@ -7,6 +7,7 @@ use crate::block::Block;
 use crate::class::{CLASS_SLOTS, Class, LINEAR_LIMIT};
 use crate::map::{self, Root};
 use crate::settings::Gate;
+use core::hint::cold_path;
 use core::ptr::{self, NonNull};
 use core::sync::atomic::{AtomicU16, AtomicUsize, Ordering::Relaxed};
 
@@ -70,7 +71,10 @@ impl Front {
     pub unsafe fn pop(&self, bin: &Bin) -> Option<NonNull<u8>> {
         let top = bin.top.load(Relaxed);
         // SAFETY: `top` always leads to a slot.
-        let block = unsafe { self.slot(top).read() }.pointer()?;
+        let Some(block) = unsafe { self.slot(top).read() }.pointer() else {
+            cold_path();
+            return None;
+        };
         bin.top.store(top.wrapping_sub(SLOT), Relaxed);
         Some(block)
     }
@@ -84,7 +88,9 @@ impl Front {
         let top = bin.top.load(Relaxed);
         // SAFETY: `top` leads to a slot, and so does the next distance while it is below `limit`.
         unsafe {
-            if top == bin.limit.load(Relaxed) || self.slot(top).read() == block {
+            // Only this thread writes `limit`, and a plain read folds into the comparison.
+            if top == bin.limit.as_ptr().read() || self.slot(top).read() == block {
+                cold_path();
                 return false;
             }
             self.slot(top).add(1).write(block);
@@ -122,18 +128,31 @@ impl Gate {
         }
     }
 
-    /// A cached block of `size` bytes, if there is one.
+    /// A cached block of `size` bytes, if there is one and `size` is at most 1 KiB.
     #[inline(always)]
     pub fn pop(self, size: usize) -> Option<NonNull<u8>> {
+        if size > LINEAR_LIMIT {
+            cold_path();
+            return None;
+        }
         let front = self.front();
-        let bin = if size <= LINEAR_LIMIT {
-            &front.bins[size.div_ceil(16)]
-        } else {
-            core::hint::cold_path();
-            front.bin(Class::of(size)?)
-        };
+        // SAFETY: the front is this thread's. Bins are 16 bytes apart, as these classes are.
+        unsafe { front.pop(&*front.bins.as_ptr().byte_add((size + 15) & !15)) }
+    }
+
+    /// As [`Gate::pop`], for any size.
+    #[inline(always)]
+    pub fn pop_any(self, size: usize) -> Option<NonNull<u8>> {
+        let front = self.front();
         // SAFETY: the front is this thread's.
-        unsafe { front.pop(bin) }
+        unsafe { front.pop(front.bin(Class::of(size)?)) }
+    }
+
+    /// As [`Gate::pop`], at a multiple of `align`.
+    #[inline(always)]
+    pub fn pop_aligned(self, size: usize, align: usize) -> Option<NonNull<u8>> {
+        let is_small = align.is_power_of_two() && size.max(align) <= LINEAR_LIMIT;
+        is_small.then(|| self.pop((size + align - 1) & !(align - 1)))?
     }
 
     /// Caches a released block. Fails for null, and for anything that is not in a slab.
@@ -145,17 +164,5 @@ impl Gate {
         let (front, block) = (self.front(), Block(pointer as usize));
         // SAFETY: the map holds doubled classes, and the caller gives the block up.
         unsafe { front.push(front.bin_at(map::doubled_class(block.0)), block) }
-    }
-
-    /// As [`Gate::push`]. The size only lets the processor find the bin sooner: if it is wrong,
-    /// the push fails.
-    ///
-    /// # Safety
-    /// As for [`Gate::push`].
-    #[inline(always)]
-    pub unsafe fn push_sized(self, pointer: *mut u8, size: usize) -> bool {
-        let _ = size;
-        // SAFETY: the caller's promise.
-        unsafe { self.push(pointer) }
     }
 }

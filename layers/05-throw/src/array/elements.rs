@@ -127,7 +127,8 @@ fn must_not_throw(outcome: Result<usize, InFlight>) {
 
 /// A static link may lack the runtime's thrower. Then `operator new[]` throws the base class.
 fn bad_array_new_length() -> InFlight {
-    let thrower = bound_address!("__cxa_throw_bad_array_new_length").or(bound_address!("_Znam"));
+    let thrower =
+        bound_address!("__cxa_throw_bad_array_new_length").or(bound_address!(defined "_Znam"));
     // SAFETY: the first takes no argument, and the second a size.
     match unsafe { call_if_given(thrower.unwrap_or(0), usize::MAX, 0) } {
         Err(exception) => exception,

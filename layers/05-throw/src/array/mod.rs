@@ -72,7 +72,7 @@ helpers! {
 
 /// `operator new[]` and `operator delete[]`, the program's own if it has replaced them.
 fn global_operators() -> Allocator {
-    let (allocate, release) = (bound_address!("_Znam"), bound_address!("_ZdaPv"));
+    let (allocate, release) = (bound_address!(defined "_Znam"), bound_address!(defined "_ZdaPv"));
     Allocator { allocate: allocate.unwrap_or(0), release: release.unwrap_or(0) }
 }
 

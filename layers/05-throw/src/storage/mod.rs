@@ -39,7 +39,7 @@ pub unsafe fn release_reserved(block: *mut u8) -> bool {
 #[inline(always)]
 fn allocate(size: usize) -> Option<*mut u8> {
     // The process's own `malloc`, to match the `free` that the runtime will call.
-    let malloc = bound_address!("malloc")?;
+    let malloc = bound_address!(defined "malloc")?;
     // SAFETY: that is its signature.
     let block = unsafe { transmute::<usize, extern "C" fn(usize) -> *mut u8>(malloc) }(size);
     if block.is_null() {

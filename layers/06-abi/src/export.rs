@@ -1,0 +1,148 @@
+//! The symbols of a library that replaces the allocator.
+
+/// Exports the `malloc` family, the 20 operators and opnew's C interface over `$backend`.
+///
+/// Add `, archive` for a library that is linked statically.
+#[macro_export]
+macro_rules! export_allocator {
+    ($backend:ty) => {
+        $crate::export_allocator!(@common $backend, "opnew_host_1", {
+            extern "C" fn before_dlopen(flags: c_int) -> usize {
+                $crate::exported::dlopen(flags, REPLACING)
+            }
+
+            #[unsafe(export_name = "dlopen")]
+            #[unsafe(naked)]
+            extern "C" fn open_library() {
+                ::core::arch::naked_asm!(
+                    ".cfi_startproc",
+                    "sub rsp, 24",
+                    ".cfi_adjust_cfa_offset 24",
+                    "mov [rsp], rdi",
+                    "mov [rsp + 8], rsi",
+                    "mov edi, esi",
+                    "call {}",
+                    "mov rdi, [rsp]",
+                    "mov rsi, [rsp + 8]",
+                    "add rsp, 24",
+                    ".cfi_adjust_cfa_offset -24",
+                    "jmp rax",
+                    ".cfi_endproc",
+                    sym before_dlopen,
+                )
+            }
+        });
+    };
+    ($backend:ty, archive) => {
+        ::core::arch::global_asm!(
+            ".weak opnew_linked_host_1",
+            ".set opnew_linked_host_1, __opnew_host",
+        );
+        $crate::export_allocator!(@common $backend, "__opnew_host", {
+            const _: &[&str] = REPLACING;
+        });
+    };
+    (@common $backend:ty, $host:literal, { $($extra:tt)* }) => {
+        // What the linker or loader binds each name to, in the order of `replacements::NAMES`.
+        ::core::arch::global_asm!(
+            ".pushsection .data.rel.ro.__opnew_operator_bindings,\"aw\"",
+            ".p2align 3",
+            ".weak __opnew_operator_bindings",
+            ".hidden __opnew_operator_bindings",
+            "__opnew_operator_bindings:",
+            ".quad _Znwm, _Znam, _ZnwmSt11align_val_t, _ZnamSt11align_val_t",
+            ".quad _ZdlPv, _ZdaPv, _ZdlPvSt11align_val_t, _ZdaPvSt11align_val_t",
+            ".popsection",
+        );
+
+        const _: () = {
+            use $crate::exported::{Variant as V, *};
+            use $crate::{Backend as _, Usage};
+            type B = $backend;
+            type P = *mut u8;
+            const UNSIZED: usize = $crate::Release::UNSIZED;
+
+            #[unsafe(export_name = $host)]
+            static HOST: Host = Host::of::<B>();
+
+            $crate::entry_points! {
+                const REPLACING;
+
+                "malloc" "__libc_malloc" (size: usize) -> P = malloc::<B>(size);
+                "calloc" "__libc_calloc" (count: usize, each: usize) -> P = calloc::<B>(count, each);
+                "realloc" "__libc_realloc" (block: P, size: usize) -> P = realloc::<B>(block, size);
+                "reallocarray" (block: P, count: usize, each: usize) -> P = reallocarray::<B>(block, count, each);
+                "free" "__libc_free" (block: P) -> () = free::<B>(block, UNSIZED, 0);
+                "free_sized" (block: P, size: usize) -> () = free::<B>(block, size, 0);
+                "free_aligned_sized" (block: P, align: usize, size: usize) -> () = free::<B>(block, size, align);
+                "memalign" "__libc_memalign" (align: usize, size: usize) -> P = memalign::<B>(align, size);
+                "aligned_alloc" (align: usize, size: usize) -> P = aligned_alloc::<B>(align, size);
+                "posix_memalign" (result: *mut P, align: usize, size: usize) -> c_int = posix_memalign::<B>(result, align, size);
+                "valloc" "__libc_valloc" (size: usize) -> P = valloc::<B>(size);
+                "pvalloc" "__libc_pvalloc" (size: usize) -> P = pvalloc::<B>(size);
+                "malloc_usable_size" (block: P) -> usize = malloc_usable_size::<B>(block);
+
+                "_Znwm" (size: usize) -> P = new::<B>(size, 0, V::PLAIN);
+                "_Znam" (size: usize) -> P = new::<B>(size, 0, V::ARRAY);
+                "_ZnwmRKSt9nothrow_t" (size: usize) -> P = new::<B>(size, 0, V::NOTHROW);
+                "_ZnamRKSt9nothrow_t" (size: usize) -> P = new::<B>(size, 0, V::ARRAY.and(V::NOTHROW));
+                "_ZnwmSt11align_val_t" (size: usize, align: usize) -> P = new::<B>(size, align, V::ALIGNED);
+                "_ZnamSt11align_val_t" (size: usize, align: usize) -> P = new::<B>(size, align, V::ARRAY.and(V::ALIGNED));
+                "_ZnwmSt11align_val_tRKSt9nothrow_t" (size: usize, align: usize) -> P = new::<B>(size, align, V::ALIGNED.and(V::NOTHROW));
+                "_ZnamSt11align_val_tRKSt9nothrow_t" (size: usize, align: usize) -> P = new::<B>(size, align, V::ARRAY.and(V::ALIGNED).and(V::NOTHROW));
+
+                "_ZdlPv" (block: P) -> () = delete::<B>(block, UNSIZED, 0, V::PLAIN);
+                "_ZdaPv" (block: P) -> () = delete::<B>(block, UNSIZED, 0, V::ARRAY);
+                "_ZdlPvm" (block: P, size: usize) -> () = delete::<B>(block, size, 0, V::SIZED);
+                "_ZdaPvm" (block: P, size: usize) -> () = delete::<B>(block, size, 0, V::ARRAY.and(V::SIZED));
+                "_ZdlPvRKSt9nothrow_t" (block: P) -> () = delete::<B>(block, UNSIZED, 0, V::NOTHROW);
+                "_ZdaPvRKSt9nothrow_t" (block: P) -> () = delete::<B>(block, UNSIZED, 0, V::ARRAY.and(V::NOTHROW));
+                "_ZdlPvSt11align_val_t" (block: P, align: usize) -> () = delete::<B>(block, UNSIZED, align, V::ALIGNED);
+                "_ZdaPvSt11align_val_t" (block: P, align: usize) -> () = delete::<B>(block, UNSIZED, align, V::ARRAY.and(V::ALIGNED));
+                "_ZdlPvmSt11align_val_t" (block: P, size: usize, align: usize) -> () = delete::<B>(block, size, align, V::ALIGNED.and(V::SIZED));
+                "_ZdaPvmSt11align_val_t" (block: P, size: usize, align: usize) -> () = delete::<B>(block, size, align, V::ARRAY.and(V::ALIGNED).and(V::SIZED));
+                "_ZdlPvSt11align_val_tRKSt9nothrow_t" (block: P, align: usize) -> () = delete::<B>(block, UNSIZED, align, V::ALIGNED.and(V::NOTHROW));
+                "_ZdaPvSt11align_val_tRKSt9nothrow_t" (block: P, align: usize) -> () = delete::<B>(block, UNSIZED, align, V::ARRAY.and(V::ALIGNED).and(V::NOTHROW));
+            }
+
+            $crate::entry_points! {
+                const _;
+
+                "malloc_trim" () -> c_int = (B::purge() > 0).into();
+                // glibc's parameters tune glibc's heap. It accepts unknown ones too.
+                "mallopt" "__libc_mallopt" () -> c_int = 1;
+                "mallinfo" "__libc_mallinfo" () -> Mallinfo = mallinfo::<B>();
+                "mallinfo2" () -> Mallinfo2 = mallinfo2::<B>();
+                "malloc_stats" () -> () = malloc_stats::<B>();
+                "malloc_info" (options: c_int, stream: *mut FILE) -> c_int = malloc_info::<B>(options, stream);
+
+                "opnew_get_stats" (stats: *mut Usage) -> () = stats.write(B::usage());
+                "opnew_purge" () -> usize = B::purge();
+                "opnew_owns" (block: P) -> c_int = ::core::ptr::NonNull::new(block).is_some_and(B::owns).into();
+            }
+
+            $($extra)*
+        };
+    };
+}
+
+/// Exports one function under each of its names, and lists the names in a constant.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! entry_points {
+    (const $list:tt; $($($name:literal)+ ($($parameter:ident: $type:ty),*) -> $result:ty = $body:expr;)*) => {
+        const $list: &[&str] = &[$($(concat!($name, "\0")),+),*];
+        $($crate::entry_points!(@each [$($name)+] ($($parameter: $type),*) -> $result = $body);)*
+    };
+    (@each [$($name:literal)+] $parameters:tt -> $result:ty = $body:expr) => {$(
+        const _: () = {
+            #[unsafe(export_name = $name)]
+            #[unsafe(link_section = "opnew_entries")]
+            unsafe extern "C" fn entry $parameters -> $result {
+                // SAFETY: the caller keeps the contract of the C or C++ function of this name.
+                #[allow(unused_unsafe, clippy::macro_metavars_in_unsafe)]
+                unsafe { $body }
+            }
+        };
+    )+};
+}

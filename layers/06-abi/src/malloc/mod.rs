@@ -1,0 +1,151 @@
+//! The `malloc` family, as glibc documents it.
+//!
+//! Each function that takes a block needs it to be null or live, as in C.
+#![allow(clippy::missing_safety_doc)]
+
+mod info;
+
+pub use info::{mallinfo, mallinfo2, malloc_info, malloc_stats};
+
+use crate::foreign::glibc;
+use crate::{Backend, Form, Release, Request};
+use core::ffi::c_int;
+use core::ptr::{NonNull, null_mut};
+use opnew_heap::Gate;
+use opnew_sys::pages::PAGE;
+
+#[cold]
+fn fail(code: c_int) -> *mut u8 {
+    // SAFETY: this is the calling thread's `errno`.
+    unsafe { *libc::__errno_location() = code };
+    null_mut()
+}
+
+#[inline]
+fn or_out_of_memory(block: Option<NonNull<u8>>) -> *mut u8 {
+    block.map_or_else(|| fail(libc::ENOMEM), NonNull::as_ptr)
+}
+
+#[inline(always)]
+pub(crate) fn pop<B: Backend>(gate: Gate, size: usize) -> Option<NonNull<u8>> {
+    if B::CACHED { gate.pop(size) } else { None }
+}
+
+#[inline(always)]
+pub(crate) fn pop_any<B: Backend>(gate: Gate, size: usize) -> Option<NonNull<u8>> {
+    if B::CACHED { gate.pop_any(size) } else { None }
+}
+
+#[inline(always)]
+pub fn malloc<B: Backend>(size: usize) -> *mut u8 {
+    #[inline(never)]
+    extern "C" fn other_sizes<B: Backend>(size: usize) -> *mut u8 {
+        pop_any::<B>(Gate::Main, size)
+            .map_or_else(|| allocate::<B>(size, 0, false), NonNull::as_ptr)
+    }
+    pop::<B>(Gate::Main, size).map_or_else(|| other_sizes::<B>(size), NonNull::as_ptr)
+}
+
+#[inline(never)]
+extern "C" fn allocate<B: Backend>(size: usize, align: usize, zeroed: bool) -> *mut u8 {
+    or_out_of_memory(B::allocate(Request { align, zeroed, ..Request::new(size, Form::Malloc) }))
+}
+
+#[inline(always)]
+pub fn calloc<B: Backend>(count: usize, each: usize) -> *mut u8 {
+    let Some(size) = count.checked_mul(each) else { return fail(libc::ENOMEM) };
+    match pop::<B>(Gate::Main, size) {
+        // SAFETY: the block is new, and holds `size` bytes.
+        Some(block) => unsafe { libc::memset(block.as_ptr().cast(), 0, size).cast() },
+        None => allocate::<B>(size, 0, true),
+    }
+}
+
+#[inline(always)]
+pub unsafe fn free<B: Backend>(block: *mut u8, size: usize, align: usize) {
+    // SAFETY: the caller gives the block up.
+    unsafe {
+        if !(B::CACHED && Gate::Main.push(block)) {
+            free_uncached::<B>(block, size, align);
+        }
+    }
+}
+
+#[inline(never)]
+unsafe extern "C" fn free_uncached<B: Backend>(block: *mut u8, size: usize, align: usize) {
+    if let Some(block) = NonNull::new(block) {
+        // SAFETY: the caller gives the block up.
+        unsafe { release::<B>(block, Release { size, align, form: Form::Malloc }) }
+    }
+}
+
+/// As [`Backend::release`], for a block that may be an exception from the emergency reserve.
+#[inline(always)]
+pub(crate) unsafe extern "C" fn release<B: Backend>(block: NonNull<u8>, release: Release) {
+    // SAFETY: the caller gives the block up.
+    unsafe {
+        if !opnew_throw::release_reserved(block.as_ptr()) {
+            B::release(block, release);
+        }
+    }
+}
+
+#[inline(always)]
+pub unsafe fn realloc<B: Backend>(block: *mut u8, size: usize) -> *mut u8 {
+    let Some(old) = NonNull::new(block) else { return malloc::<B>(size) };
+    // SAFETY: the caller owns the block.
+    unsafe {
+        if size > 0 {
+            return or_out_of_memory(B::resize(old, size));
+        }
+        free::<B>(block, Release::UNSIZED, 0);
+    }
+    null_mut()
+}
+
+#[inline(always)]
+pub unsafe fn reallocarray<B: Backend>(block: *mut u8, count: usize, each: usize) -> *mut u8 {
+    let Some(size) = count.checked_mul(each) else { return fail(libc::ENOMEM) };
+    // glibc's calls `realloc` by name, so a program's own gets the call.
+    // SAFETY: the caller owns the block.
+    unsafe { crate::replacements::bound_realloc()(block, size) }
+}
+
+/// Rounds an alignment that is no power of two up to one.
+pub fn memalign<B: Backend>(align: usize, size: usize) -> *mut u8 {
+    match align.checked_next_power_of_two() {
+        Some(align) => allocate::<B>(size, align, false),
+        None => fail(libc::EINVAL),
+    }
+}
+
+pub fn aligned_alloc<B: Backend>(align: usize, size: usize) -> *mut u8 {
+    // Before 2.38 this is `memalign`, and programs that run there rely on it.
+    if !align.is_power_of_two() && glibc::version() >= (2, 38) {
+        return fail(libc::EINVAL);
+    }
+    memalign::<B>(align, size)
+}
+
+pub unsafe fn posix_memalign<B: Backend>(result: *mut *mut u8, align: usize, size: usize) -> c_int {
+    if !align.is_power_of_two() || align < size_of::<usize>() {
+        return libc::EINVAL;
+    }
+    let Some(block) = NonNull::new(allocate::<B>(size, align, false)) else { return libc::ENOMEM };
+    // SAFETY: the caller passes somewhere to put the result.
+    unsafe { result.write(block.as_ptr()) };
+    0
+}
+
+pub fn valloc<B: Backend>(size: usize) -> *mut u8 {
+    allocate::<B>(size, PAGE, false)
+}
+
+pub fn pvalloc<B: Backend>(size: usize) -> *mut u8 {
+    valloc::<B>(size.checked_next_multiple_of(PAGE).unwrap_or(usize::MAX))
+}
+
+pub unsafe fn malloc_usable_size<B: Backend>(block: *mut u8) -> usize {
+    // SAFETY: the caller owns the block.
+    NonNull::new(block).map_or(0, |block| unsafe { B::usable_size(block) })
+}

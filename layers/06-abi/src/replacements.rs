@@ -1,0 +1,157 @@
+//! Which allocation functions the program defines itself.
+//!
+//! opnew's entry points all lie in one section. A name that is bound to anything else was replaced.
+
+use core::ffi::CStr;
+use core::ops::Range;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicU8, AtomicUsize};
+use opnew_sys::bound_address;
+use opnew_sys::elf::{self, Module};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Replacements {
+    pub operators_new: bool,
+    pub operators_delete: bool,
+    /// `malloc` or `free`.
+    pub malloc: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Operator {
+    New = 0,
+    Delete = 4,
+}
+
+const MALLOC: usize = 8;
+const FREE: usize = 9;
+
+/// The four operators of each kind that the others are defined by, then `malloc` and `free`.
+const NAMES: [&CStr; 10] = [
+    c"_Znwm",
+    c"_Znam",
+    c"_ZnwmSt11align_val_t",
+    c"_ZnamSt11align_val_t",
+    c"_ZdlPv",
+    c"_ZdaPv",
+    c"_ZdlPvSt11align_val_t",
+    c"_ZdaPvSt11align_val_t",
+    c"malloc",
+    c"free",
+];
+
+/// The program's version of each of [`NAMES`], or zero.
+static REPLACED: [AtomicUsize; 10] = [const { AtomicUsize::new(0) }; _];
+/// The entry points of a copy of opnew that is linked into the program and hands over to this one.
+static GUEST: [AtomicUsize; 2] = [const { AtomicUsize::new(0) }; _];
+static SUMMARY: AtomicU8 = AtomicU8::new(UNKNOWN);
+
+const UNKNOWN: u8 = 0;
+const NONE: u8 = 1;
+const SOME: u8 = 2;
+
+/// Whether the program replaces anything.
+#[inline]
+pub fn any() -> bool {
+    let summary = SUMMARY.load(Acquire);
+    summary != NONE && (summary == SOME || survey())
+}
+
+pub fn replacements() -> Replacements {
+    let among =
+        |range: Range<usize>| any() && REPLACED[range].iter().any(|slot| slot.load(Relaxed) != 0);
+    Replacements {
+        operators_new: among(0..4),
+        operators_delete: among(4..8),
+        malloc: among(MALLOC..FREE + 1),
+    }
+}
+
+/// Whether a call to `free` from anywhere in the process reaches opnew.
+pub fn owns_free() -> bool {
+    !any() || REPLACED[FREE].load(Relaxed) == 0
+}
+
+impl Operator {
+    /// The program's version of this operator. Ask [`any`] first.
+    #[inline]
+    pub fn replaced(self, array: bool, aligned: bool) -> Option<usize> {
+        let slot = &REPLACED[self as usize + usize::from(array) + 2 * usize::from(aligned)];
+        Some(slot.load(Relaxed)).filter(|&address| address != 0)
+    }
+}
+
+#[cold]
+fn survey() -> bool {
+    let operators = bound_address!("__opnew_operator_bindings").map(|table| {
+        // SAFETY: the export macro defines the table. A Rust program has no operators of ours.
+        unsafe { (table as *const [usize; 8]).read() }
+    });
+    let functions = [bound_malloc() as usize, bound_free() as usize];
+    let bound = operators.unwrap_or_default().into_iter().chain(functions);
+    let mut found = false;
+    for ((slot, name), address) in REPLACED.iter().zip(NAMES).zip(bound) {
+        let is_replaced =
+            address != 0 && !is_opnews(address) && !is_opnews(definition(name, address));
+        slot.store(if is_replaced { address } else { 0 }, Relaxed);
+        found |= is_replaced;
+    }
+    SUMMARY.store(if found { SOME } else { NONE }, Release);
+    found
+}
+
+/// When an executable that is not position-independent takes a function's address, the name is
+/// bound to a stub there, which jumps to the real definition.
+fn definition(name: &CStr, bound: usize) -> usize {
+    let is_stub = |module: &Module| !module.is_own() && module.symbol(name).is_none();
+    let behind_stub = |_| elf::find_module(|module| module.symbol(name));
+    Module::containing(bound).filter(is_stub).and_then(behind_stub).unwrap_or(bound)
+}
+
+fn is_opnews(address: usize) -> bool {
+    let [start, end] = own_entry_points();
+    (start..end).contains(&address)
+        || (GUEST[0].load(Relaxed)..GUEST[1].load(Relaxed)).contains(&address)
+}
+
+/// Lives in the section itself, so that the section exists in a Rust program too.
+#[unsafe(link_section = "opnew_entries")]
+#[inline(never)]
+pub fn own_entry_points() -> [usize; 2] {
+    let (start, end);
+    // SAFETY: takes the addresses of two symbols that the linker defines.
+    unsafe {
+        core::arch::asm!(
+            ".hidden __start_opnew_entries, __stop_opnew_entries",
+            "lea {}, [rip + __start_opnew_entries]",
+            "lea {}, [rip + __stop_opnew_entries]",
+            out(reg) start,
+            out(reg) end,
+            options(nostack, nomem, pure),
+        );
+    }
+    [start, end]
+}
+
+pub extern "C" fn welcome_guest(start: usize, end: usize) {
+    GUEST[0].store(start, Relaxed);
+    GUEST[1].store(end, Relaxed);
+    survey();
+}
+
+macro_rules! bound_functions {
+    ($($getter:ident = $name:literal: $signature:ty;)*) => {$(
+        #[doc = concat!("Whichever `", $name, "` the process uses.")]
+        pub fn $getter() -> $signature {
+            // SAFETY: libc defines the name if nothing else does, and C fixes its signature.
+            unsafe { core::mem::transmute::<usize, $signature>(bound_address!(defined $name).unwrap_unchecked()) }
+        }
+    )*};
+}
+
+bound_functions! {
+    bound_malloc = "malloc": unsafe extern "C" fn(usize) -> *mut u8;
+    bound_aligned_alloc = "aligned_alloc": unsafe extern "C" fn(usize, usize) -> *mut u8;
+    bound_realloc = "realloc": unsafe extern "C" fn(*mut u8, usize) -> *mut u8;
+    bound_free = "free": unsafe extern "C" fn(*mut u8);
+}
