@@ -7,7 +7,6 @@ use core::ffi::{CStr, c_char};
 use core::fmt::Write;
 use core::sync::atomic::Ordering::Relaxed;
 use opnew_format::{DIRECTORY_VARIABLE, Header, Kind, RECORD_EXTENSION};
-use opnew_sys::syscall::syscall;
 use opnew_sys::{clock, environment};
 use rustix::fs::{self, Mode, OFlags};
 use rustix::process::{Pid, getpid, getppid};
@@ -117,43 +116,4 @@ pub fn mapped_path(address: usize, buffer: &mut [u8]) -> Option<usize> {
 fn mapping_end(line: &[u8]) -> Option<usize> {
     let digits = line.split(|&byte| byte == b'-' || byte == b' ').nth(1)?;
     usize::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
-}
-
-/// Tells the running threads apart.
-#[inline]
-pub fn thread_pointer() -> usize {
-    let pointer;
-    // SAFETY: the x86-64 ABI keeps the thread pointer in the first word that `fs` points to.
-    unsafe {
-        core::arch::asm!("mov {}, qword ptr fs:[0]", out(reg) pointer, options(nostack, preserves_flags, readonly, pure))
-    };
-    pointer
-}
-
-/// Keeps signal handlers out of the calling thread until it is dropped.
-pub struct BlockedSignals(u64);
-
-impl BlockedSignals {
-    pub fn new() -> Self {
-        Self(swap_signal_mask(u64::MAX))
-    }
-}
-
-impl Drop for BlockedSignals {
-    fn drop(&mut self) {
-        swap_signal_mask(self.0);
-    }
-}
-
-fn swap_signal_mask(mask: u64) -> u64 {
-    let mut old = 0u64;
-    let arguments = [
-        libc::SIG_SETMASK as usize,
-        &raw const mask as usize,
-        &raw mut old as usize,
-        size_of::<u64>(),
-    ];
-    // SAFETY: both pointers lead to masks of the size given, so the call cannot fail.
-    let _ = unsafe { syscall(libc::SYS_rt_sigprocmask, arguments) };
-    old
 }

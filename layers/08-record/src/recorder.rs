@@ -11,6 +11,7 @@ use opnew_format::{
 };
 use opnew_sys::lock::RawLock;
 use opnew_sys::stderr::die;
+use opnew_sys::thread;
 use zerocopy::FromBytes;
 
 // SAFETY: zero bytes are a free lock and valid atomics, and the log may be uninitialised.
@@ -111,7 +112,7 @@ impl Recorder {
         &self,
         change: impl FnOnce(&mut Writer) -> Option<R>,
     ) -> Option<R> {
-        let thread = identity::thread_pointer();
+        let thread = thread::pointer();
         if self.holder.load(Relaxed) == thread {
             return None;
         }
@@ -133,7 +134,7 @@ impl Recorder {
 
     #[cold]
     fn open(&self) {
-        let _signals = identity::BlockedSignals::new();
+        let _signals = thread::BlockedSignals::all();
         self.lock.acquire();
         if self.generation() == 0 {
             let generation = LAST_GENERATION.fetch_add(1, Relaxed) + 1;

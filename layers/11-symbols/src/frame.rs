@@ -50,6 +50,11 @@ impl Frame {
         printable(&text).into_owned()
     }
 
+    /// Whether this is the C or C++ library, also where its templates were instantiated elsewhere.
+    pub fn is_runtime(&self) -> bool {
+        crate::origin::is_runtime(self)
+    }
+
     /// The function's name without the noise of the standard library's templates.
     pub fn short_function(&self) -> Option<String> {
         self.function.as_deref().map(|name| printable(&shorten(name)).into_owned())

@@ -2,6 +2,7 @@
 //!
 //! Nothing is opened until an address in a module is asked for, and each address is resolved once.
 
+mod construction;
 mod debug_file;
 mod demangle;
 mod dwarf;
@@ -12,6 +13,7 @@ mod origin;
 mod rtti;
 mod scopes;
 mod shorten;
+mod source;
 mod symbol_table;
 mod symbolizer;
 mod text;
@@ -20,5 +22,6 @@ pub use demangle::{demangle, demangle_type};
 pub use frame::{Frame, Stack, first_own};
 pub use origin::is_system_path;
 pub use shorten::shorten;
+pub use source::{Sources, read_text};
 pub use symbolizer::{Address, ModuleId, Symbolizer};
-pub use text::{display_path, printable};
+pub use text::{counted, display_path, grouped, printable};

@@ -57,6 +57,15 @@ impl Module {
         self.symbols().containing(address)
     }
 
+    pub fn symbol_names(&self) -> impl Iterator<Item = &'static str> {
+        self.symbols().names()
+    }
+
+    /// The contents of the file from `address` to the end of its segment.
+    pub fn bytes_from(&self, address: u64) -> Option<&'static [u8]> {
+        crate::rtti::bytes_from(self.binary()?, address)
+    }
+
     /// The mangled class of the objects whose first word is `vtable`.
     pub fn class_name(&self, vtable: u64) -> Option<&'static str> {
         // The pointer lies at least two words into the table, and past its end if it has no functions.

@@ -57,10 +57,14 @@ pub fn is_system_path(path: &str) -> bool {
 
 /// Whether a frame is one that the program's authors would recognise as theirs.
 pub(crate) fn is_own(frame: &Frame) -> bool {
-    let Some(module) = frame.module.as_deref() else { return false };
-    let name = file_name(module);
-    let system_library = is_system_path(module) && name.contains(".so")
-        || RUNTIMES.iter().any(|runtime| name.starts_with(runtime));
+    let is_system_library = |module| is_system_path(module) && file_name(module).contains(".so");
+    !(frame.module.as_deref().is_none_or(is_system_library) || is_runtime(frame))
+}
+
+/// Whether a frame is the language's own library, or code from a system header.
+pub(crate) fn is_runtime(frame: &Frame) -> bool {
+    let name = frame.module.as_deref().map_or("", file_name);
+    let runtime_module = RUNTIMES.iter().any(|runtime| name.starts_with(runtime));
     let library_source = frame.file.as_deref().is_some_and(|file| {
         LIBRARY_SOURCE_ROOTS.iter().any(|root| file.starts_with(root))
             || LIBRARY_SOURCE_PARTS.iter().any(|part| file.contains(part))
@@ -71,7 +75,7 @@ pub(crate) fn is_own(frame: &Frame) -> bool {
             || is_allocation_function(function)
             || LIBRARY_FUNCTIONS.iter().any(|prefix| function.starts_with(prefix))
     });
-    !(system_library || library_source || library_function)
+    runtime_module || library_source || library_function
 }
 
 pub(crate) fn is_opnew_library(path: &str) -> bool {

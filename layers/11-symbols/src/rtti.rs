@@ -73,7 +73,7 @@ impl Relocations {
     }
 }
 
-fn bytes_from(file: &Elf, address: u64) -> Option<&'static [u8]> {
+pub(crate) fn bytes_from(file: &Elf, address: u64) -> Option<&'static [u8]> {
     file.segments().find_map(|segment| {
         let offset = usize::try_from(address.checked_sub(segment.address())?).ok()?;
         segment.data().ok()?.get(offset..).filter(|bytes| !bytes.is_empty())

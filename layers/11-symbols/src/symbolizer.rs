@@ -30,6 +30,7 @@ pub struct Symbolizer {
     ids: FxHashMap<(PathBuf, Vec<u8>), ModuleId>,
     frames: FxHashMap<Address, Stack>,
     names: Names,
+    pub(crate) sources: crate::Sources,
 }
 
 impl Symbolizer {
@@ -67,7 +68,7 @@ impl Symbolizer {
         self.modules.iter().filter_map(Module::problem).collect()
     }
 
-    fn module_of(&self, address: Address) -> Option<&Module> {
+    pub(crate) fn module_of(&self, address: Address) -> Option<&Module> {
         address.module.map(|ModuleId(index)| &self.modules[index as usize])
     }
 

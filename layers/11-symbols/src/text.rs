@@ -1,4 +1,4 @@
-//! Paths and names from the user's program, made fit to print.
+//! Paths, names and numbers, made fit to print.
 
 use std::borrow::Cow;
 use std::path::{Component, Path, PathBuf};
@@ -29,6 +29,24 @@ pub fn printable(text: &str) -> Cow<'_, str> {
         }
     }
     Cow::Owned(escaped)
+}
+
+/// `1,234,567`
+pub fn grouped(number: u64) -> String {
+    match number {
+        0..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
+
+/// `1 byte`, `2 bytes`, `2 processes`
+pub fn counted(number: u64, noun: &str) -> String {
+    let ending = match number {
+        1 => "",
+        _ if noun.ends_with(['s', 'h']) => "es",
+        _ => "s",
+    };
+    format!("{} {noun}{ending}", grouped(number))
 }
 
 /// Removes `.` and `..`, which compilers leave in the paths that they record.

@@ -10,7 +10,6 @@ mod finding;
 mod json;
 mod report;
 mod sarif;
-mod source;
 mod suppress;
 mod text;
 pub mod valgrind;

@@ -1,24 +1,7 @@
 //! Numbers and names, as sentences need them.
 
 use opnew_format::check::Amount;
-
-/// `1,234,567`
-pub fn grouped(number: u64) -> String {
-    match number {
-        0..1000 => number.to_string(),
-        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
-    }
-}
-
-/// `1 byte`, `2 bytes`, `2 processes`
-pub fn counted(number: u64, noun: &str) -> String {
-    let ending = match number {
-        1 => "",
-        _ if noun.ends_with(['s', 'h']) => "es",
-        _ => "s",
-    };
-    format!("{} {noun}{ending}", grouped(number))
-}
+pub use opnew_symbols::{counted, grouped};
 
 pub fn bytes(number: u64) -> String {
     counted(number, "byte")

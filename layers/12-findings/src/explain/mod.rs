@@ -10,9 +10,9 @@ use opnew_format::check::{Guard, Origin};
 use opnew_symbols::{Stack, shorten};
 
 use crate::finding::{Detail, Misuse};
-use crate::source::Sources;
 use crate::words::bytes;
 use crate::{FailedNew, Finding, Kind};
+use opnew_symbols::Sources;
 
 /// How to run the same check again.
 #[derive(Clone)]

@@ -45,7 +45,7 @@ impl Suppressions {
         let mut rules = Vec::new();
         for path in paths {
             let bad = |line, cause| BadSuppression { path: path.clone(), line, cause };
-            let text = crate::source::read_text(path)
+            let text = opnew_symbols::read_text(path)
                 .map_err(|error| bad(None, format!("cannot be read: {error}")))?;
             rules.extend(parse::rules(&text).map_err(|(line, cause)| bad(Some(line), cause))?);
         }

@@ -6,13 +6,14 @@ use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use opnew_symbols::Frame;
+use crate::Frame;
 
 /// Debug information can name any file, and no source file is larger than this.
 const MAX_FILE_SIZE: u64 = 64 << 20;
 
+/// Reads each file once.
 #[derive(Default)]
-pub(crate) struct Sources(RefCell<HashMap<Arc<str>, Vec<Rc<str>>>>);
+pub struct Sources(RefCell<HashMap<Arc<str>, Vec<Rc<str>>>>);
 
 impl Sources {
     /// The text of the frame's line, if its file can be read.
@@ -32,6 +33,6 @@ fn read(path: &Path) -> Option<Vec<Rc<str>>> {
 }
 
 /// A text file with any byte-order mark and line endings, as UTF-8 with `\n`.
-pub(crate) fn read_text(path: &Path) -> std::io::Result<String> {
+pub fn read_text(path: &Path) -> std::io::Result<String> {
     Ok(encoding_rs::UTF_8.decode(&std::fs::read(path)?).0.replace("\r\n", "\n").replace('\r', "\n"))
 }

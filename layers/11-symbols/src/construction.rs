@@ -1,0 +1,158 @@
+//! Names the class that a `new` expression builds, from the constructor that follows its call.
+
+use crate::{Address, Stack, Symbolizer};
+
+/// How far after the call the constructor may start: its arguments are worked out in between.
+const REACH: u64 = 256;
+const CALL_OPCODE: u8 = 0xe8;
+const CALL_LENGTH: u64 = 5;
+
+impl Symbolizer {
+    /// The class that is built in the block which the call before `return_address` allocates.
+    ///
+    /// The same line also constructs arguments and temporaries. So the class must be the one that
+    /// the source names after `new`, or without the source, the line's only one with a vtable.
+    pub fn class_built_after(&mut self, return_address: Address) -> Option<String> {
+        let site = self.stack([return_address]);
+        let expression = site.first().filter(|frame| frame.own && frame.line.is_some())?;
+        let mut classes: Vec<String> = Vec::new();
+        for offset in return_address.offset..return_address.offset.saturating_add(REACH) {
+            let class = self.class_constructed_at(Address { offset, ..return_address }, &site);
+            classes.extend(class.filter(|class| !classes.contains(class)));
+        }
+        let text = self.sources.line(expression).unwrap_or_default();
+        match types_after_new(&text).map(plain_name).collect::<Vec<_>>()[..] {
+            [name] if classes.iter().any(|class| plain_name(class) == name) => {
+                classes.retain(|class| plain_name(class) == name);
+            }
+            // Two blocks, and no telling which is whose.
+            [_, _, ..] => return None,
+            _ => classes.retain(|class| self.has_vtable(return_address, class)),
+        }
+        classes.pop().filter(|_| classes.is_empty())
+    }
+
+    /// The type after `new` as the source spells it, if the call's line has just one.
+    pub fn type_written_at(&mut self, return_address: Address) -> Option<String> {
+        let site = self.stack([return_address]);
+        let text = self.sources.line(site.first().filter(|frame| frame.own)?)?;
+        let mut types = types_after_new(&text);
+        types.next().filter(|_| types.next().is_none()).map(str::to_owned)
+    }
+
+    /// The class whose constructor the line of `site` inlines at `address`, or calls from there.
+    fn class_constructed_at(&mut self, address: Address, site: &Stack) -> Option<String> {
+        let frames = self.module_of(address)?.calls(address.offset);
+        let (inlined, outer) = frames.split_at(frames.len().checked_sub(site.len())?);
+        if !outer.iter().zip(site).all(|(call, frame)| call.line == frame.line) {
+            return None;
+        }
+        let function = match inlined.last() {
+            Some(call) => crate::demangle(call.name.as_deref()?),
+            None => self.callee(address)?,
+        };
+        constructed_class(&function).map(str::to_owned)
+    }
+
+    /// Bytes that only look like a call all but never lead to the very start of a function.
+    fn callee(&self, address: Address) -> Option<String> {
+        let module = self.module_of(address)?;
+        let [CALL_OPCODE, distance @ ..] =
+            *module.bytes_from(address.offset)?.first_chunk::<5>()?
+        else {
+            return None;
+        };
+        let target =
+            (address.offset + CALL_LENGTH).wrapping_add_signed(i32::from_le_bytes(distance).into());
+        module
+            .symbol(target)
+            .filter(|symbol| symbol.start == target)
+            .map(|symbol| crate::demangle(symbol.name))
+    }
+
+    fn has_vtable(&self, address: Address, class: &str) -> bool {
+        let name = plain_name(class);
+        self.module_of(address).is_some_and(|module| {
+            let tables = module.symbol_names().filter_map(|symbol| symbol.strip_prefix("_ZTV"));
+            tables
+                .filter(|mangled| mangled.contains(name))
+                .any(|mangled| crate::demangle_type(mangled) == class)
+        })
+    }
+}
+
+/// The type of each `new` expression in a line of source.
+fn types_after_new(line: &str) -> impl Iterator<Item = &str> {
+    let code = line.split("//").next().unwrap_or(line);
+    let is_word = |character: char| character.is_alphanumeric() || character == '_';
+    code.match_indices("new").filter_map(move |(at, word)| {
+        let (before, after) = (&code[..at], &code[at + word.len()..]);
+        let is_text = before.matches('"').count() % 2 == 1;
+        if is_text
+            || before.ends_with(is_word)
+            || after.starts_with(is_word)
+            || before.trim_end().ends_with("operator")
+        {
+            return None;
+        }
+        let after = after.trim_start();
+        let rest =
+            if after.starts_with('(') { after.split_once(')')?.1.trim_start() } else { after };
+        let mut depth = 0;
+        let end = rest.find(|character: char| {
+            depth += i32::from(character == '<') - i32::from(character == '>');
+            depth <= 0 && !is_word(character) && !":> *".contains(character)
+        });
+        Some(rest[..end.unwrap_or(rest.len())].trim_end()).filter(|name| !name.is_empty())
+    })
+}
+
+/// `geo::Mesh<3>` for `geo::Mesh<3>::Mesh(int)`, and `None` for what is no constructor.
+fn constructed_class(function: &str) -> Option<&str> {
+    let separator = last_separator(function)?;
+    let (class, member) = (&function[..separator], &function[separator + 2..]);
+    (plain_name(class) == plain_name(member)).then_some(class)
+}
+
+/// A name without its scopes, template arguments and parameters.
+fn plain_name(name: &str) -> &str {
+    let last = last_separator(name).map_or(name, |at| &name[at + 2..]);
+    last.split(['<', '(', '[']).next().unwrap_or(last)
+}
+
+/// The last `::` that is in no brackets.
+fn last_separator(name: &str) -> Option<usize> {
+    let mut depth = 0;
+    name.char_indices().rev().find_map(|(at, character)| {
+        depth += i32::from(matches!(character, '>' | ')' | ']'))
+            - i32::from(matches!(character, '<' | '(' | '['));
+        (depth == 0 && name[at..].starts_with("::")).then_some(at)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn new_expressions_are_found_in_source() {
+        let line = r#"renew(new (std::nothrow) a::B<c, 2>{}, "new text", new unsigned char[3]); // new one"#;
+        assert!(types_after_new(line).eq(["a::B<c, 2>", "unsigned char"]));
+        assert_eq!(types_after_new("void* p = ::operator new(8); int newer;").count(), 0);
+    }
+
+    #[test]
+    fn constructors_are_told_from_other_members() {
+        assert_eq!(
+            constructed_class("geo::Mesh<a::b>::Mesh(std::string const&)"),
+            Some("geo::Mesh<a::b>")
+        );
+        assert_eq!(
+            constructed_class("(anonymous namespace)::Job::Job<int>(int)"),
+            Some("(anonymous namespace)::Job")
+        );
+        assert_eq!(constructed_class("Job::~Job()"), None);
+        assert_eq!(constructed_class("Job::operator<(Job const&)"), None);
+        assert_eq!(constructed_class("main"), None);
+    }
+}
