@@ -1,6 +1,6 @@
 //! Names the class that a `new` expression builds, from the constructor that follows its call.
 
-use crate::{Address, Stack, Symbolizer};
+use crate::{Address, Frame, Sources, Stack, Symbolizer};
 
 /// How far after the call the constructor may start: its arguments are worked out in between.
 const REACH: u64 = 256;
@@ -35,9 +35,7 @@ impl Symbolizer {
     /// The type after `new` as the source spells it, if the call's line has just one.
     pub fn type_written_at(&mut self, return_address: Address) -> Option<String> {
         let site = self.stack([return_address]);
-        let text = self.sources.line(site.first().filter(|frame| frame.own)?)?;
-        let mut types = types_after_new(&text);
-        types.next().filter(|_| types.next().is_none()).map(str::to_owned)
+        self.sources.type_after_new(site.first()?)
     }
 
     /// The class whose constructor the line of `site` inlines at `address`, or calls from there.
@@ -81,6 +79,15 @@ impl Symbolizer {
     }
 }
 
+impl Sources {
+    /// The type after `new` in the program's own line, if that has just one.
+    pub fn type_after_new(&self, frame: &Frame) -> Option<String> {
+        let text = self.line(frame).filter(|_| frame.own)?;
+        let mut types = types_after_new(&text);
+        types.next().filter(|_| types.next().is_none()).map(str::to_owned)
+    }
+}
+
 /// The type of each `new` expression in a line of source.
 fn types_after_new(line: &str) -> impl Iterator<Item = &str> {
     let code = line.split("//").next().unwrap_or(line);
@@ -108,7 +115,7 @@ fn types_after_new(line: &str) -> impl Iterator<Item = &str> {
 }
 
 /// `geo::Mesh<3>` for `geo::Mesh<3>::Mesh(int)`, and `None` for what is no constructor.
-fn constructed_class(function: &str) -> Option<&str> {
+pub fn constructed_class(function: &str) -> Option<&str> {
     let separator = last_separator(function)?;
     let (class, member) = (&function[..separator], &function[separator + 2..]);
     (plain_name(class) == plain_name(member)).then_some(class)

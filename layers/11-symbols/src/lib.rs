@@ -18,6 +18,7 @@ mod symbol_table;
 mod symbolizer;
 mod text;
 
+pub use construction::constructed_class;
 pub use demangle::{demangle, demangle_type};
 pub use frame::{Frame, Stack, first_own};
 pub use origin::is_system_path;

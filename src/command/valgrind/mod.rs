@@ -1,5 +1,6 @@
 //! `opnew-valgrind`: the checker behind Memcheck's command line, for CTest, Meson and scripts.
 
+mod children;
 mod destination;
 mod flags;
 
@@ -8,18 +9,17 @@ use crate::check::watch::{Observer, Reaction};
 use crate::check::{arguments, exit_code};
 use crate::launch::{GRACE, Program};
 use anyhow::{Result, ensure};
+use children::{Traced, is_wanted, traced};
 use flags::Flags;
 use opnew_findings::valgrind::Log;
 use opnew_findings::{Collector, Explainer, Selection, Suppressions};
 use opnew_reader::{Process, Record};
-use std::collections::HashMap;
 use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::ExitCode;
 use std::time::Instant;
 use std::{env, fs};
-use wildmatch::WildMatch;
 
 /// Whether this command was started under a name such as `opnew-valgrind` or `valgrind`.
 pub fn is_invoked() -> bool {
@@ -64,16 +64,16 @@ pub fn run() -> Result<ExitCode> {
         arguments: program_words.to_vec(),
         ..Process::default()
     };
-    let mut processes = traced(records, &flags);
-    if processes.is_empty() {
-        processes.push(Vec::new());
-    }
     let (mut errors, mut is_blind) = (0, false);
-    for (number, images) in processes.iter().enumerate() {
-        let process = images.last().map_or(&unseen, |record| &record.process);
-        let mut report = collector.report(images);
+    for (number, Traced { records, followed }) in traced(records, &flags).into_iter().enumerate() {
+        let process = records[..followed].last().map_or(&unseen, |record| &record.process);
+        let mut report = collector.report_on_first(followed, &records);
         if number == 0 {
-            note_blindness(&program, images, &mut report);
+            note_blindness(&program, &records, &mut report);
+            report.gaps.extend(records.get(followed).map(|next| {
+                let next = next.process.executable.display();
+                format!("{program} went on as {next}, which was not checked; see --trace-children")
+            }));
             report.gaps.extend(flags.notices.iter().cloned());
             is_blind = report.blind;
         }
@@ -113,40 +113,6 @@ fn standing_options() -> String {
     let sources =
         [home.and_then(|home| read(&home)), env::var("VALGRIND_OPTS").ok(), read(Path::new("."))];
     sources.map(Option::unwrap_or_default).join(" ")
-}
-
-/// The records of each process that Valgrind would have followed: forks always, new programs on request.
-fn traced(records: Vec<Record>, flags: &Flags) -> Vec<Vec<Record>> {
-    let mut follows = HashMap::new();
-    let mut places = HashMap::new();
-    let mut processes: Vec<Vec<Record>> = Vec::new();
-    for record in records {
-        let process = &record.process;
-        let inherited =
-            follows.get(&process.pid).or(follows.get(&process.parent_pid)).copied().unwrap_or(true);
-        let is_traced = follows.is_empty() || inherited && is_wanted(process, flags);
-        follows.insert(process.pid, is_traced);
-        if is_traced {
-            let place = *places.entry(process.pid).or_insert(processes.len());
-            processes.resize_with(processes.len().max(place + 1), Vec::new);
-            processes[place].push(record);
-        }
-    }
-    processes.retain(|images| {
-        !(flags.silent_after_fork && images.iter().all(|record| record.process.forked))
-    });
-    processes
-}
-
-fn is_wanted(process: &Process, flags: &Flags) -> bool {
-    let matches = |patterns: &[String], text: &std::ffi::OsStr| {
-        patterns.iter().any(|pattern| WildMatch::new(pattern).matches(&text.to_string_lossy()))
-    };
-    let (name, arguments) = process.arguments.split_at(process.arguments.len().min(1));
-    let skipped = matches(&flags.skip_programs, process.executable.as_os_str())
-        || name.iter().any(|name| matches(&flags.skip_programs, name))
-        || arguments.iter().any(|argument| matches(&flags.skip_arguments, argument));
-    process.forked || flags.trace_children && !skipped
 }
 
 /// Carries out `--exit-on-first-error`. The logs are written once the run is over.

@@ -33,6 +33,7 @@ pub(super) struct Coverage<'a> {
     settings: &'a Settings,
     /// When each process began its last program.
     last_start: HashMap<u32, u64>,
+    counted: BTreeSet<u32>,
     gaps: BTreeMap<&'static str, BTreeSet<String>>,
     own_allocator: bool,
 }
@@ -41,7 +42,13 @@ impl<'a> Coverage<'a> {
     pub fn new(settings: &'a Settings, records: &[Record]) -> Self {
         let last_start =
             records.iter().map(|record| (record.process.pid, record.process.started_ns)).collect();
-        Self { settings, last_start, gaps: BTreeMap::new(), own_allocator: false }
+        Self {
+            settings,
+            last_start,
+            counted: BTreeSet::new(),
+            gaps: BTreeMap::new(),
+            own_allocator: false,
+        }
     }
 
     pub fn add(&mut self, record: &Record, bystander: bool, report: &mut Report) {
@@ -51,7 +58,7 @@ impl<'a> Coverage<'a> {
         let replaced = self.last_start[&process.pid] != process.started_ns;
 
         let totals = &mut report.totals;
-        totals.processes += u64::from(!replaced);
+        totals.processes += u64::from(self.counted.insert(process.pid));
         totals.allocations += root.allocations.load(Relaxed);
         totals.frees += root.releases.load(Relaxed);
         totals.bytes_allocated += root.bytes_allocated.load(Relaxed);

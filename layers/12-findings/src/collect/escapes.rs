@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use opnew_format::check::{self as record, THROW};
-use opnew_symbols::{Frame, Stack, shorten};
+use opnew_symbols::{Frame, Stack, constructed_class, shorten};
 
 use super::resolver::Resolver;
 use crate::explain::names::class_and_method;
@@ -57,7 +57,7 @@ impl Throws {
                     is_same_call(&allocated[depth..], &self.throws[throw].stack[left..])
                 });
             let (throw, left) = match (same_call, member) {
-                (Some(&(throw, _)), Some((class, method))) if is_constructor(class, method) => {
+                (Some(&(throw, _)), Some((class, _))) if constructed_class(function).is_some() => {
                     (throw, Left::Constructor { class: shorten(class) })
                 }
                 // Further out, every block of the program would be blamed on one exception.
@@ -85,11 +85,4 @@ fn is_same_call(one: &[Arc<Frame>], other: &[Arc<Frame>]) -> bool {
             .iter()
             .zip(other_callers)
             .all(|(a, b)| (&a.function, a.line) == (&b.function, b.line))
-}
-
-fn is_constructor(class: &str, method: &str) -> bool {
-    let without_arguments =
-        |name: &str| name.split(['<', '[']).next().unwrap_or_default().to_owned();
-    let unqualified = class_and_method(class).map_or(class, |(_, name)| name);
-    without_arguments(unqualified) == without_arguments(method)
 }

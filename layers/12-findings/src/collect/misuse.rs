@@ -22,7 +22,10 @@ pub(super) fn findings(resolver: &mut Resolver, process: &Arc<Process>) -> Vec<F
             }
             let misuse = Misuse {
                 facts,
-                built_as: resolver.class(facts.block.sibling_vtable),
+                built_as: resolver.class(facts.block.sibling_vtable).or_else(|| {
+                    let is_object = facts.block.origin == Origin::New;
+                    is_object.then(|| resolver.class_built_at(facts.block.allocated))?
+                }),
                 seen_as: resolver.class(facts.block.vtable),
                 variable: resolver.variable(facts.variable),
             };

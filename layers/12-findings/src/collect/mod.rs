@@ -37,11 +37,18 @@ impl Collector {
 
     /// The report on a run. `records` are oldest first, so they start with the program's own.
     pub fn report(&mut self, records: &[Record]) -> Report {
+        self.report_on_first(records.len(), records)
+    }
+
+    /// Like [`Self::report`], where the later records only tell what became of the processes.
+    pub fn report_on_first(&mut self, count: usize, records: &[Record]) -> Report {
         let mut report = Report::default();
         let mut coverage = Coverage::new(&self.settings, records);
         let (mut findings, mut crashes) = (Vec::new(), Vec::new());
         let subject = self.selection.subject(records);
-        for record in records.iter().filter(|record| self.selection.includes(&record.process)) {
+        for record in
+            records[..count].iter().filter(|record| self.selection.includes(&record.process))
+        {
             let bystander = self.selection.is_bystander(&record.process, subject);
             let process = Arc::new(record.process.clone());
             let resolver = &mut Resolver { record, symbolizer: &mut self.symbolizer };

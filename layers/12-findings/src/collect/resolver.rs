@@ -25,6 +25,12 @@ impl Resolver<'_> {
         self.symbolizer.class_of_vtable(address)
     }
 
+    /// The class whose constructor follows the `new` that allocated a block.
+    pub fn class_built_at(&mut self, allocated: StackId) -> Option<String> {
+        let address = self.address(*self.record.stack(allocated).first()?);
+        self.symbolizer.class_built_after(address)
+    }
+
     pub fn variable(&mut self, location: Location) -> Option<String> {
         let address = self.address(location);
         self.symbolizer.variable(address)

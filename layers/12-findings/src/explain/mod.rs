@@ -111,13 +111,9 @@ impl Explainer {
 
     /// The type that a stack allocates, as its source line or `make_unique` says.
     fn allocated_type(&self, stack: &Stack) -> Option<String> {
-        let written = || {
-            let frame = stack.first().filter(|frame| frame.own)?;
-            names::type_after_new(&self.sources.line(frame)?).map(str::to_owned)
-        };
         // Further in, `make_unique` is running a constructor, which allocates other things.
         let made = || names::argument_in_library(stack.get(..1)?, &["std::make_unique"]);
-        written().or_else(made)
+        self.sources.type_after_new(stack.first()?).or_else(made)
     }
 
     /// The class that a misused block was built as.

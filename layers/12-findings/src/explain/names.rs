@@ -65,17 +65,6 @@ fn after_only<'a>(line: &'a str, word: &str) -> Option<&'a str> {
     rests.next().filter(|_| rests.next().is_none()).map(str::trim_start)
 }
 
-/// `Mesh<3>`, from `meshes = new Mesh<3>[count];`.
-pub(crate) fn type_after_new(line: &str) -> Option<&str> {
-    let rest = after_only(line, "new")?.trim_start_matches("(std::nothrow)").trim_start();
-    let mut depth = 0;
-    let length = rest.find(|character: char| {
-        depth += i32::from(character == '<') - i32::from(character == '>');
-        depth == 0 && !(character.is_alphanumeric() || "_:>* ".contains(character))
-    })?;
-    Some(rest[..length].trim()).filter(|name| !name.is_empty())
-}
-
 /// `meshes`, from `delete[] meshes;` or `free(meshes);`.
 pub(crate) fn released_expression(line: &str) -> Option<&str> {
     let expression = match after_only(line, "delete") {
@@ -107,17 +96,6 @@ mod tests {
         );
         assert_eq!(class_and_method("f(int)::Local::Local()"), Some(("f(int)::Local", "Local")));
         assert_eq!(class_and_method("load(std::string)"), None);
-    }
-
-    #[test]
-    fn only_an_unambiguous_line_names_a_type() {
-        assert_eq!(
-            type_after_new("p = new (std::nothrow) Map<int, T*>[n]; // new"),
-            Some("Map<int, T*>")
-        );
-        assert_eq!(type_after_new("renew(new unsigned long(1));"), Some("unsigned long"));
-        assert_eq!(type_after_new("f(new A, new B);"), None);
-        assert_eq!(type_after_new("new (arena) A;"), None);
     }
 
     #[test]
