@@ -9,4 +9,5 @@ pub struct Library {
 pub const LIBRARIES: &[Library] = &[
     Library { file: "libopnew.so", package: "opnew-preload", features: "" },
     Library { file: "libopnew.a", package: "opnew-preload", features: "archive" },
+    Library { file: "libopnew-check.so", package: "opnew-preload-check", features: "" },
 ];

@@ -1,0 +1,151 @@
+//! `--guard`: each block lies against a page that faults, and a released block faults too.
+//!
+//! A live block's guard is set once for its slot, and costs nothing more. A fence around a released
+//! block costs two system calls and a page fault every time, about a hundred times a plain release.
+//! So a program that churns through blocks gets fences for a sample, and poison for the rest.
+
+use core::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
+
+use opnew_abi::{Form, MIN_ALIGN, Request};
+use opnew_format::StackId;
+use opnew_format::check::{Gap, Guard};
+use opnew_record::Column;
+use opnew_sys::pages::{PAGE, Pages};
+
+use crate::heap::signature::SIGNATURE;
+use crate::heap::{Block, Cache, Class, Slot, State, fence, large};
+use crate::site::Matcher;
+use crate::{damage, proc, settings, totals};
+
+/// The bytes of fenced slots that a thread holds back. They take addresses, but no memory.
+pub const FENCED_QUARANTINE: usize = 256 << 20;
+/// Every release is fenced until there have been this many, and one more for each slot in use.
+const FREE_FENCES: usize = 250_000;
+/// Linux's default, for where `/proc` cannot say.
+const USUAL_MAPPING_LIMIT: usize = 65_530;
+
+static GUARDS: AtomicUsize = AtomicUsize::new(0);
+static FENCES: AtomicUsize = AtomicUsize::new(0);
+
+/// A vacant guarded slot and the block's place in it, unless this block goes without a guard.
+pub fn place(cache: &mut Cache, request: Request, stack: StackId) -> Option<Block> {
+    static CHOSEN: Matcher = Matcher::new();
+    let side = settings().guard;
+    let is_left_out = settings().guard_site.is_some_and(|site| !CHOSEN.matches(stack, site));
+    if side == Guard::Off || is_left_out || request.size > Block::MAX_SIZE {
+        return None;
+    }
+    let align = alignment(request);
+    let starts_at_page = side == Guard::Before || align >= PAGE;
+    let room =
+        if starts_at_page { request.size.max(1) } else { request.size + SIGNATURE + align - 1 };
+    let room = room.next_multiple_of(PAGE);
+    let slot = match Class::guarded(room).filter(|_| align < PAGE) {
+        Some(class) => take(cache, class, stack)?,
+        None => take_large(room, align)?,
+    };
+    let start = if starts_at_page {
+        slot.start()
+    } else {
+        (slot.start() + room - request.size) & !(align - 1)
+    };
+    Some(Block::new(slot, start, request))
+}
+
+/// The least alignment that the program can count on, which leaves the least slack.
+fn alignment(request: Request) -> usize {
+    let usual = match request.form {
+        _ if settings().guard_site.is_some() => 1,
+        // C programs keep tags in the low bits of any pointer that they are given.
+        Form::Malloc => MIN_ALIGN,
+        _ => (1 << request.size.max(1).ilog2()).min(MIN_ALIGN),
+    };
+    usual.max(request.align)
+}
+
+fn take(cache: &mut Cache, class: Class, stack: StackId) -> Option<Slot> {
+    let slot = cache.take(class)?;
+    let former = slot.block();
+    let pages = Pages { start: slot.start(), length: class.room() };
+    let is_ready = match former.state() {
+        State::Vacant => may_add_guard() && raise_guard(pages),
+        State::Fenced => fence::lower(pages),
+        _ => true,
+    };
+    if !is_ready {
+        cache.give(slot);
+        return None;
+    }
+    if former.state() != State::Poisoned && pages.length == PAGE {
+        pages.populate();
+    }
+    if former.is_excused() {
+        // A fault may have opened the guard.
+        raise_guard(pages);
+    }
+    damage::reclaim(former, stack);
+    Some(slot)
+}
+
+fn take_large(room: usize, align: usize) -> Option<Slot> {
+    let slot = large::take(Class::LARGE_GUARDED, 0, room, align)?;
+    raise_guard(Pages { start: slot.start(), length: room });
+    Some(slot)
+}
+
+/// Sets the guard page of the slot that is `pages`.
+fn raise_guard(pages: Pages) -> bool {
+    let start = if settings().guard == Guard::Before { pages.start - PAGE } else { pages.end() };
+    // SAFETY: the page on either side of a guarded slot belongs to no block.
+    unsafe { fence::raise(Pages { start, length: PAGE }) }
+}
+
+/// Leaves the program half of the machine's memory, and a quarter of the mappings it may have.
+fn may_add_guard() -> bool {
+    static MEMORY_LIMIT: spin::Lazy<usize> = spin::Lazy::new(|| {
+        let machine = rustix::system::sysinfo();
+        machine.totalram as usize * machine.mem_unit as usize / 2 / PAGE
+    });
+    static MAPPING_LIMIT: spin::Lazy<usize> =
+        spin::Lazy::new(|| proc::mapping_limit().unwrap_or(USUAL_MAPPING_LIMIT) * 3 / 4 / 2);
+    let guards = GUARDS.load(Relaxed);
+    if guards >= *MEMORY_LIMIT {
+        totals().note(Gap::GuardMemory);
+    } else if fence::needs_mappings() && guards >= *MAPPING_LIMIT {
+        totals().note(Gap::GuardMappings);
+    } else {
+        GUARDS.fetch_add(1, Relaxed);
+        return true;
+    }
+    false
+}
+
+/// Makes a guarded block fault as it is released. If this returns false, it must be poisoned.
+pub fn fence_released(block: Block, freed: StackId) -> bool {
+    let pages = Pages { start: block.slot.start(), length: block.slot.class().room() };
+    if block.is_excused() {
+        // A fault may have opened the guard.
+        raise_guard(pages);
+    }
+    if !deserves_fence(freed) {
+        return false;
+    }
+    block.publish_released(State::Fenced, freed);
+    // SAFETY: the block has been released.
+    unsafe { fence::raise(pages) }
+}
+
+fn deserves_fence(freed: StackId) -> bool {
+    static RELEASES_BY_STACK: Column<AtomicU32> = Column::new();
+    if settings().guard_all || settings().guard_site.is_some() {
+        return true;
+    }
+    let releases = RELEASES_BY_STACK
+        .reserve(freed.get())
+        .map_or(1, |count| count.fetch_add(1, Relaxed).wrapping_add(1));
+    let is_free = FENCES.load(Relaxed) < FREE_FENCES + GUARDS.load(Relaxed);
+    if is_free {
+        FENCES.fetch_add(1, Relaxed);
+    }
+    is_free || releases.is_power_of_two()
+}

@@ -1,0 +1,71 @@
+//! Marks every block that the roots lead to.
+
+use alloc::vec::Vec;
+
+use super::live_blocks;
+use super::pointers::{Alignment, Reader};
+use super::roots::Roots;
+use crate::heap::{self, Block, Mark, Slot};
+use crate::scratch::TryPush;
+
+struct Marker {
+    /// Marked, but not yet read.
+    pending: Vec<Slot>,
+    is_out_of_memory: bool,
+}
+
+impl Marker {
+    #[inline(always)]
+    fn reach(&mut self, block: Block) {
+        if block.mark() == Mark::Unseen {
+            block.set_mark(Mark::Reachable);
+            block.slot.prefetch();
+            self.is_out_of_memory |= self.pending.try_push(block.slot).is_none();
+        }
+    }
+
+    fn read_block(&mut self, reader: &Reader, block: Block) {
+        self.pending.try_push(block.slot);
+        self.drain(reader);
+    }
+
+    fn read_roots(&mut self, reader: &Reader, roots: &Roots) {
+        for range in &roots.ranges {
+            reader.in_range(range.clone(), &mut |_, block| self.reach(block));
+        }
+        self.drain(reader);
+    }
+
+    fn drain(&mut self, reader: &Reader) {
+        while let Some(slot) = self.pending.pop() {
+            reader.in_block(slot.block(), &mut |_, block| self.reach(block));
+        }
+    }
+}
+
+/// `None` if memory ran out.
+pub fn mark_reachable(roots: &Roots, generation: u32) -> Option<()> {
+    let mut reader = Reader::new();
+    let mut marker = Marker { pending: Vec::new(), is_out_of_memory: false };
+    marker.pending.try_reserve(1).ok()?;
+    // A thread that was stopped inside an allocation may hold only its slot's address.
+    let held = roots.registers.iter().filter_map(|&word| reader.target(word).or(heap::find(word)));
+    held.filter(|block| block.is_live()).for_each(|block| marker.reach(block));
+    if generation > 1 {
+        // The parent answers for its blocks, which threads that the fork left behind may have held.
+        live_blocks()
+            .filter(|block| block.is_inherited(generation))
+            .for_each(|block| marker.reach(block));
+    }
+    marker.read_roots(&reader, roots);
+
+    // Reading at every byte costs more, so it is done only to save a block from being reported.
+    if live_blocks().any(|block| block.mark() == Mark::Unseen) {
+        reader.alignment = Alignment::Bytes;
+        marker.read_roots(&reader, roots);
+        live_blocks()
+            .filter(|block| block.mark() == Mark::Reachable)
+            .for_each(|block| marker.read_block(&reader, block));
+    }
+    (!marker.is_out_of_memory).then_some(())
+}

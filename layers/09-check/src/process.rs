@@ -1,0 +1,99 @@
+//! The start of a process, and each way in which it can end without a signal.
+
+use core::ffi::{c_int, c_void};
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use opnew_format::check::Gap;
+use opnew_unwind::{Frame, Walker};
+
+use crate::inspection::Inspection;
+use crate::memory::WORD;
+use crate::thread::Thread;
+use crate::world::Standing;
+use crate::{Next, signals, totals};
+
+static OWNER: AtomicU32 = AtomicU32::new(0);
+static EXIT: Next = Next::new(c"exit");
+
+unsafe extern "C" {
+    fn __cxa_atexit(
+        handler: extern "C" fn(*mut c_void),
+        argument: *mut c_void,
+        module: *mut c_void,
+    ) -> c_int;
+    fn __cxa_at_quick_exit(handler: extern "C" fn(*mut c_void), module: *mut c_void) -> c_int;
+}
+
+/// Call this when the library is loaded. Allocation works before it.
+pub fn start() {
+    extern "C" fn claim() {
+        OWNER.store(signals::process_id(), Relaxed);
+    }
+    claim();
+    opnew_sys::fork::in_every_child(claim);
+    Thread::current();
+    EXIT.address();
+    opnew_throw::configure(opnew_throw::Settings {
+        fast: true,
+        count: false,
+        owns_free: opnew_abi::owns_free,
+    });
+    signals::start();
+    note_replacements();
+    // SAFETY: the handlers are in a library that is never unloaded. One that belongs to no module,
+    // and is registered before the loader's own, runs after every destructor.
+    unsafe {
+        __cxa_atexit(at_exit, core::ptr::null_mut(), core::ptr::null_mut());
+        __cxa_at_quick_exit(at_exit, core::ptr::null_mut());
+    }
+}
+
+/// False in the child of `vfork`, which runs in its parent's memory and must leave it alone.
+pub(crate) fn owns_memory() -> bool {
+    [0, signals::process_id()].contains(&OWNER.load(Relaxed))
+}
+
+fn note_replacements() {
+    let replaced = opnew_abi::replacements();
+    if replaced.operators_new || replaced.operators_delete {
+        totals().note(Gap::OwnOperators);
+    }
+    if replaced.malloc {
+        totals().note(Gap::OwnMalloc);
+    }
+}
+
+extern "C" fn at_exit(_: *mut c_void) {
+    let here = Frame::here();
+    // SAFETY: this function's own frame.
+    before_exit(floor_above_exit(unsafe { Walker::new(here) }).unwrap_or(here.sp));
+}
+
+/// The frames under `exit` lie over what `main` left on the stack, and the gaps in them would keep
+/// lost blocks alive. Only the registers that `exit`'s callee saves first are the program's.
+fn floor_above_exit(mut walker: Walker) -> Option<usize> {
+    /// `exit` is one call and nothing else.
+    const EXIT_LENGTH: usize = 64;
+    const RETURN_ADDRESS_AND_SAVED_REGISTERS: usize = 7 * WORD;
+    while walker.frame().pc.wrapping_sub(EXIT.address()) >= EXIT_LENGTH {
+        walker.step()?;
+    }
+    Some(walker.frame().sp - RETURN_ADDRESS_AND_SAVED_REGISTERS)
+}
+
+/// The process is about to exit. The program's registers are saved above `stack_floor`.
+pub extern "C" fn before_exit(stack_floor: usize) {
+    if owns_memory() {
+        let leaks_from = Some(Standing::above(stack_floor));
+        Inspection { leaks_from, signal: 0, stack: opnew_record::capture(), is_final: true }.run();
+        opnew_record::current().mark_exited();
+    }
+}
+
+/// The process is about to become another program, or to fail to.
+pub extern "C" fn before_exec(_stack_floor: usize) {
+    if owns_memory() {
+        Inspection { leaks_from: None, signal: 0, stack: opnew_record::capture(), is_final: false }
+            .run();
+    }
+}

@@ -1,0 +1,64 @@
+//! Checks the ranges that are given to `memcpy` and the string functions.
+
+use opnew_format::check::{Access, Call, Noticed};
+
+use crate::heap::{self, Block, State};
+use crate::report::Report;
+
+/// How many bytes from `address` on belong to the program. Memory outside the heap has no bound.
+#[inline(always)]
+pub fn room(address: usize) -> usize {
+    match heap::find(address) {
+        None => usize::MAX,
+        Some(block) if block.is_live() && address >= block.start() => {
+            block.end().saturating_sub(address)
+        }
+        Some(_) => 0,
+    }
+}
+
+/// Reports a range that leaves its block. Returns how much of it may be accessed: a write is cut
+/// short where it would reach another block.
+#[inline(always)]
+pub fn check(address: usize, length: usize, access: Access, call: &'static Call) -> usize {
+    if length <= room(address) { length } else { report(address, length, access, call) }
+}
+
+#[cold]
+fn report(address: usize, length: usize, access: Access, call: &'static Call) -> usize {
+    let Some(block) = intended_block(address, length) else { return length };
+    // After a bad write, reading it back is no news.
+    if access == Access::Write || !block.is_excused() {
+        let is_inside = block.is_live() && block.bytes().contains(&address);
+        let first_bad = if is_inside { block.end() } else { address };
+        let mut report =
+            Report::of_access(block, first_bad, access, Noticed::InTheAct, opnew_record::capture());
+        (report.finding.call, report.finding.length) = (*call, length as u64);
+        report.send();
+    }
+    if access == Access::Write || !block.slot.class().is_plain() {
+        block.excuse();
+    }
+    let is_confined = access == Access::Write && address >= block.slot.start();
+    match block.slot_end().checked_sub(address) {
+        Some(rest) if is_confined => length.min(rest),
+        _ if access == Access::Write => 0,
+        _ => length,
+    }
+}
+
+/// The block that the range was meant to lie in: the nearest to its start, or the live one that it
+/// runs into from outside.
+fn intended_block(address: usize, length: usize) -> Option<Block> {
+    let here = heap::find(address)?;
+    let is_used = |block: &Block| block.state() != State::Vacant;
+    if is_used(&here) && here.bytes().contains(&address) {
+        return Some(here);
+    }
+    let last = address.saturating_add(length - 1);
+    let entered = heap::find(last).filter(|block| {
+        block.is_live() && block.start() > address && block.bytes().contains(&last)
+    });
+    let starts_at_end = here.is_live() && address == here.end();
+    entered.filter(|_| !starts_at_end).or_else(|| is_used(&here).then(|| heap::nearest(address))?)
+}

@@ -1,0 +1,75 @@
+//! The signals that the checker listens to, behind the program's back.
+
+mod actions;
+mod fatal;
+mod fault;
+mod realign;
+
+pub use actions::{after_change, keep_deliverable, set_action};
+
+use core::ffi::{c_int, c_void};
+
+use opnew_sys::syscall::syscall;
+use opnew_sys::thread::{BlockedSignals, signal_bit};
+
+use crate::world::STOP_SIGNAL;
+
+pub(crate) use actions::start;
+
+pub(crate) fn process_id() -> u32 {
+    rustix::process::getpid().as_raw_nonzero().get() as u32
+}
+
+/// Sends a signal to a thread of this process. Zero only asks whether the thread exists.
+pub(crate) fn send(thread: u32, signal: c_int) -> bool {
+    // SAFETY: no memory is involved.
+    unsafe { syscall(libc::SYS_tgkill, [process_id() as usize, thread as usize, signal as usize]) }
+        .is_ok()
+}
+
+pub(crate) fn raise(signal: c_int) {
+    send(opnew_sys::thread::id(), signal);
+}
+
+/// Keeps handlers out of code that holds a lock which they may need. Other threads can still stop
+/// this one.
+pub(crate) fn hold_back() -> BlockedSignals {
+    BlockedSignals::all_but(signal_bit(STOP_SIGNAL))
+}
+
+/// Runs a handler of either signature. Does nothing for `SIG_DFL` and `SIG_IGN`.
+///
+/// # Safety
+/// `handler` was installed for `signal`, and the other arguments are the kernel's.
+pub(crate) unsafe fn call_handler(
+    handler: usize,
+    signal: c_int,
+    info: *mut libc::siginfo_t,
+    context: *mut c_void,
+) {
+    type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
+    if handler > libc::SIG_IGN {
+        // SAFETY: the kernel, too, passes all three arguments to every handler.
+        unsafe { core::mem::transmute::<usize, Handler>(handler)(signal, info, context) };
+    }
+}
+
+/// Where a thread handles the overflow of its own stack. Zero bytes are valid.
+#[repr(C, align(4096))]
+pub(crate) struct SignalStack(core::cell::UnsafeCell<[u8; 128 << 10]>);
+
+impl SignalStack {
+    /// Leaves a stack that the program has set in place.
+    pub fn install(&'static self) {
+        let own =
+            libc::stack_t { ss_sp: self.0.get().cast(), ss_flags: 0, ss_size: size_of::<Self>() };
+        let mut present = own;
+        // SAFETY: both are `stack_t`s, and the stack is this thread's for as long as it lives.
+        unsafe {
+            let _ = syscall(libc::SYS_sigaltstack, [0, &raw mut present as usize]);
+            if present.ss_flags & libc::SS_DISABLE != 0 {
+                let _ = syscall(libc::SYS_sigaltstack, [&raw const own as usize, 0]);
+            }
+        }
+    }
+}

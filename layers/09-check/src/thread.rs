@@ -1,0 +1,253 @@
+//! What the checker keeps for each thread.
+//!
+//! No destructor runs when a thread ends, since libc still frees memory after the last one. A new
+//! thread takes over the state of one that the kernel no longer knows.
+
+use core::cell::UnsafeCell;
+use core::ptr::null_mut;
+use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
+
+use opnew_format::StackId;
+use opnew_format::check::{FailNew, Guard};
+use opnew_sys::pages::{PAGE, Pages};
+
+use crate::heap::Cache;
+use crate::quarantine::Quarantine;
+use crate::signals::{self, SignalStack};
+use crate::{settings, totals};
+
+opnew_sys::thread_word!(mod own = "__opnew_check_thread");
+
+static NEWEST: AtomicPtr<Thread> = AtomicPtr::new(null_mut());
+static COUNT: AtomicUsize = AtomicUsize::new(0);
+/// Where the search for an ended thread goes on from.
+static CURSOR: AtomicPtr<Thread> = AtomicPtr::new(null_mut());
+
+/// Looking at four states for each new thread keeps three quarters of them in use.
+const SEARCH_LENGTH: usize = 4;
+/// With many threads, each still gets this share of the quarantine.
+const LEAST_SHARE: usize = 16;
+/// The totals in the record are brought up to date after this many allocations.
+const PUBLISH_EVERY: u64 = 4096;
+
+#[repr(C)]
+pub struct Thread {
+    pub counts: Counts,
+    /// The fork generation that the counts and the id belong to.
+    generation: AtomicU32,
+    id: AtomicU32,
+    /// The stack of the exception that is looking for its handler.
+    pub thrown: AtomicU32,
+    older: AtomicPtr<Thread>,
+    local: UnsafeCell<Local>,
+    signal_stack: SignalStack,
+}
+
+/// The part that only the thread itself uses.
+#[repr(C)]
+pub struct Local {
+    /// Neither guards nor failures have been asked for.
+    pub is_plain: bool,
+    pub quarantine_limit: usize,
+    pub poisoned: Quarantine,
+    pub fenced: Quarantine,
+    pub cache: Cache,
+}
+
+/// Written by one thread and read by any.
+pub struct Counter(AtomicU64);
+
+impl Counter {
+    #[inline(always)]
+    pub fn add(&self, amount: usize) -> u64 {
+        let sum = self.0.load(Relaxed) + amount as u64;
+        self.0.store(sum, Relaxed);
+        sum
+    }
+}
+
+pub struct Counts {
+    allocations: Counter,
+    bytes_allocated: Counter,
+    releases: Counter,
+    bytes_released: Counter,
+    pub guarded_allocations: Counter,
+    pub guarded_releases: Counter,
+}
+
+impl Counts {
+    fn all(&self) -> [&AtomicU64; 6] {
+        let Self {
+            allocations,
+            bytes_allocated,
+            releases,
+            bytes_released,
+            guarded_allocations,
+            guarded_releases,
+        } = self;
+        [
+            allocations,
+            bytes_allocated,
+            releases,
+            bytes_released,
+            guarded_allocations,
+            guarded_releases,
+        ]
+        .map(|counter| &counter.0)
+    }
+}
+
+impl Thread {
+    /// `None` if memory has run out.
+    #[inline(always)]
+    pub fn current() -> Option<&'static Self> {
+        let generation = opnew_record::current().generation();
+        // SAFETY: the word is null or leads to a state, and those are never unmapped.
+        match unsafe { (own::get() as *const Self).as_ref() } {
+            Some(thread) if thread.generation() == generation => Some(thread),
+            before => Self::begin(before, generation),
+        }
+    }
+
+    /// # Safety
+    /// `self` is the calling thread's, and no other reference to its local part is in use.
+    #[inline(always)]
+    #[expect(clippy::mut_from_ref, reason = "the caller promises exclusive use")]
+    pub unsafe fn local(&self) -> &mut Local {
+        // SAFETY: the caller's promise.
+        unsafe { &mut *self.local.get() }
+    }
+
+    #[inline(always)]
+    pub fn generation(&self) -> u32 {
+        self.generation.load(Relaxed)
+    }
+
+    pub fn take_thrown(&self) -> StackId {
+        StackId::from_raw(self.thrown.swap(0, Relaxed))
+    }
+
+    #[inline(always)]
+    pub fn count_allocation(&self, size: usize) {
+        self.counts.bytes_allocated.add(size);
+        let count = self.counts.allocations.add(1);
+        if count.is_multiple_of(PUBLISH_EVERY) || count == 1 {
+            self.catch_up();
+        }
+    }
+
+    #[inline(always)]
+    pub fn count_release(&self, size: usize) {
+        self.counts.bytes_released.add(size);
+        self.counts.releases.add(1);
+    }
+
+    #[cold]
+    fn catch_up(&self) {
+        publish_totals();
+        // SAFETY: counting comes last in an allocation.
+        unsafe { self.local() }.quarantine_limit = quarantine_share();
+    }
+
+    /// Sets up a new thread, or the one that a fork has just copied.
+    #[cold]
+    fn begin(copied: Option<&'static Self>, generation: u32) -> Option<&'static Self> {
+        let id = opnew_sys::thread::id();
+        if let Some(thread) = copied {
+            thread.counts.all().iter().for_each(|count| count.store(0, Relaxed));
+            thread.id.store(id, Relaxed);
+            thread.generation.store(generation, Release);
+            return copied;
+        }
+        let thread = Self::take_over(id, generation).or_else(|| Self::create(id, generation))?;
+        own::set(core::ptr::from_ref(thread) as usize);
+        thread.signal_stack.install();
+        Some(thread)
+    }
+
+    /// Threads that a fork left behind are passed over: their state may be torn.
+    fn take_over(id: u32, generation: u32) -> Option<&'static Self> {
+        (0..SEARCH_LENGTH.min(COUNT.load(Relaxed))).find_map(|_| {
+            let thread = follow(&CURSOR).or_else(|| follow(&NEWEST))?;
+            CURSOR.store(thread.older.load(Relaxed), Release);
+            let owner = thread.id.load(Relaxed);
+            let has_ended = thread.generation() == generation && !signals::send(owner, 0);
+            (has_ended && thread.id.compare_exchange(owner, id, AcqRel, Relaxed).is_ok())
+                .then_some(thread)
+        })
+    }
+
+    fn create(id: u32, generation: u32) -> Option<&'static Self> {
+        let pages = Pages::map(size_of::<Self>().next_multiple_of(PAGE))?;
+        let place = pages.start as *mut Self;
+        // SAFETY: fresh pages, in which zero bytes are valid for all but the fields written here.
+        let thread = unsafe {
+            let local = UnsafeCell::raw_get(&raw const (*place).local);
+            (&raw mut (*local).poisoned).write(Quarantine::default());
+            (&raw mut (*local).fenced).write(Quarantine::default());
+            (*local).is_plain =
+                settings().guard == Guard::Off && settings().fail_new == FailNew::Never;
+            (*local).quarantine_limit = quarantine_share();
+            &*place
+        };
+        thread.id.store(id, Relaxed);
+        thread.generation.store(generation, Relaxed);
+        COUNT.fetch_add(1, Relaxed);
+        NEWEST.update(Release, Relaxed, |older| {
+            thread.older.store(older, Relaxed);
+            place
+        });
+        Some(thread)
+    }
+}
+
+fn quarantine_share() -> usize {
+    settings().quarantine / COUNT.load(Relaxed).clamp(1, LEAST_SHARE)
+}
+
+fn follow(link: &AtomicPtr<Thread>) -> Option<&'static Thread> {
+    // SAFETY: links are null or lead to a state, and those are never unmapped.
+    unsafe { link.load(Acquire).as_ref() }
+}
+
+/// The states that this process has used.
+fn all() -> impl Iterator<Item = &'static Thread> {
+    let generation = opnew_record::current().generation();
+    core::iter::successors(follow(&NEWEST), |thread| follow(&thread.older))
+        .filter(move |thread| thread.generation() == generation)
+}
+
+/// The threads that have used the heap. Some may have ended.
+pub fn ids() -> impl Iterator<Item = u32> {
+    all().map(|thread| thread.id.load(Relaxed))
+}
+
+/// A forked child leaves out what it has inherited.
+pub fn live_bytes() -> usize {
+    publish_totals();
+    let totals = totals();
+    totals.bytes_allocated.load(Relaxed).saturating_sub(totals.bytes_released.load(Relaxed))
+        as usize
+}
+
+pub fn publish_totals() {
+    let mut sums = [0; 6];
+    for thread in all() {
+        sums.iter_mut()
+            .zip(thread.counts.all())
+            .for_each(|(sum, count)| *sum += count.load(Relaxed));
+    }
+    let totals = totals();
+    let fields = [
+        &totals.allocations,
+        &totals.bytes_allocated,
+        &totals.releases,
+        &totals.bytes_released,
+        &totals.guarded_allocations,
+        &totals.guarded_releases,
+    ];
+    for (total, sum) in fields.iter().zip(sums) {
+        total.fetch_max(sum, Relaxed);
+    }
+}

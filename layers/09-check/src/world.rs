@@ -1,0 +1,206 @@
+//! Stops every other thread, without `ptrace`.
+//!
+//! The signal is the one that glibc keeps for `setuid`. A program can neither block it nor wait
+//! for it, so it reaches even a thread that has asked for no signals at all.
+
+use alloc::vec::Vec;
+use core::ffi::{c_int, c_void};
+use core::ptr::null_mut;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
+use core::time::Duration;
+
+use libc::{siginfo_t, ucontext_t};
+use opnew_sys::clock;
+use opnew_sys::syscall::syscall;
+use rustix::thread::futex;
+
+use crate::scratch::TryPush;
+use crate::{proc, signals, thread};
+
+pub const STOP_SIGNAL: c_int = 33;
+const PATIENCE: Duration = Duration::from_secs(2);
+const SA_RESTORER: usize = 0x0400_0000;
+/// The bytes under the stack pointer that a leaf function may use.
+const RED_ZONE: usize = 128;
+
+/// The process is ending, so a thread that was woken from its sleep is not let go.
+static IS_FINAL: AtomicU32 = AtomicU32::new(0);
+static PARKED: AtomicPtr<Parked> = AtomicPtr::new(null_mut());
+static GLIBC_HANDLER: AtomicUsize = AtomicUsize::new(0);
+
+/// Where a thread stands.
+#[derive(Clone, Copy)]
+pub struct Standing {
+    pub thread_pointer: usize,
+    /// The lowest address of its stack that is in use.
+    pub stack_floor: usize,
+    pub registers: Option<&'static ucontext_t>,
+}
+
+impl Standing {
+    /// The calling thread, as a signal found it.
+    pub fn interrupted(context: &'static ucontext_t) -> Self {
+        let stack_floor =
+            (context.uc_mcontext.gregs[libc::REG_RSP as usize] as usize).saturating_sub(RED_ZONE);
+        Self { registers: Some(context), ..Self::above(stack_floor) }
+    }
+
+    /// The calling thread, whose registers have all been saved above `stack_floor`.
+    pub fn above(stack_floor: usize) -> Self {
+        Self { thread_pointer: opnew_sys::thread::pointer(), stack_floor, registers: None }
+    }
+}
+
+/// Lives on the stack of a stopped thread.
+struct Parked {
+    id: u32,
+    standing: Standing,
+    earlier: *mut Parked,
+    released: AtomicU32,
+}
+
+/// The other threads go on when this is dropped.
+pub struct World {
+    /// Whether every thread has stopped.
+    pub is_whole: bool,
+}
+
+impl World {
+    /// One thread at a time may call this.
+    pub fn stop(is_final: bool) -> Self {
+        PARKED.store(null_mut(), Relaxed);
+        IS_FINAL.store(is_final.into(), Relaxed);
+        let mut world = Self { is_whole: false };
+        let mut asked = Vec::new();
+        let mut deadline = clock::now() + PATIENCE;
+        let mut fewest = usize::MAX;
+        while let Some(running) = world.ask_running(&mut asked) {
+            if running < fewest {
+                (fewest, deadline) = (running, clock::now() + PATIENCE);
+            }
+            world.is_whole = running == 0;
+            if world.is_whole || clock::now() > deadline {
+                break;
+            }
+            let _ = rustix::thread::nanosleep(&rustix::thread::Timespec {
+                tv_sec: 0,
+                tv_nsec: 100_000,
+            });
+        }
+        world
+    }
+
+    pub fn others(&self) -> impl Iterator<Item = Standing> {
+        parked().map(|parked| parked.standing)
+    }
+
+    /// Signals the threads that are not in `asked`, and counts those that have yet to stop.
+    fn ask_running(&mut self, asked: &mut Vec<u32>) -> Option<usize> {
+        // Threads that are parked before the list is read cannot have started one that it lacks.
+        let mut stopped = Vec::new();
+        parked().try_for_each(|parked| stopped.try_push(parked.id))?;
+        stopped.try_push(opnew_sys::thread::id())?;
+        stopped.sort_unstable();
+        let ids = proc::thread_ids().unwrap_or_else(|| thread::ids().collect());
+        let mut running = 0;
+        for id in ids.into_iter().filter(|id| stopped.binary_search(id).is_err()) {
+            if id == signals::process_id() && proc::main_thread_has_exited() {
+                continue;
+            }
+            let is_alive = match asked.binary_search(&id) {
+                Ok(_) => signals::send(id, 0),
+                Err(place) => {
+                    asked.try_reserve(1).ok()?;
+                    asked.insert(place, id);
+                    ask_to_stop(id)
+                }
+            };
+            running += usize::from(is_alive);
+        }
+        Some(running)
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        let mut next = PARKED.swap(CLOSED, Acquire);
+        // SAFETY: a parked thread's entry lives until it is released.
+        while let Some(parked) = unsafe { next.as_ref() } {
+            next = parked.earlier;
+            let word = &raw const parked.released;
+            parked.released.store(1, Release);
+            // SAFETY: the entry may be gone by now, but a stray wake-up is harmless.
+            let _ = unsafe { syscall(libc::SYS_futex, [word as usize, WAKE_PRIVATE, 1]) };
+        }
+    }
+}
+
+/// In `PARKED` once the threads have been let go, to turn back one that comes late.
+const CLOSED: *mut Parked = core::ptr::dangling_mut();
+const WAKE_PRIVATE: usize = (libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG) as usize;
+
+fn parked() -> impl Iterator<Item = &'static Parked> {
+    // SAFETY: only called while the world is stopped, when every entry is alive.
+    unsafe {
+        core::iter::successors(PARKED.load(Acquire).as_ref(), |parked| parked.earlier.as_ref())
+    }
+}
+
+/// Queues the signal, which tells it from glibc's, sent by `tgkill`.
+fn ask_to_stop(id: u32) -> bool {
+    install_handler();
+    let mut info = [0; size_of::<siginfo_t>() / 4];
+    (info[0], info[2]) = (STOP_SIGNAL, libc::SI_QUEUE);
+    let arguments =
+        [signals::process_id() as usize, id as usize, STOP_SIGNAL as usize, info.as_ptr() as usize];
+    // SAFETY: `info` has the layout of a `siginfo_t`.
+    unsafe { syscall(libc::SYS_rt_tgsigqueueinfo, arguments) }.is_ok()
+}
+
+/// glibc's `sigaction` refuses this signal.
+fn install_handler() {
+    #[unsafe(naked)]
+    extern "C" fn restore() {
+        core::arch::naked_asm!("mov rax, {}", "syscall", const libc::SYS_rt_sigreturn)
+    }
+    let flags = (libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK) as usize | SA_RESTORER;
+    // The kernel's layout: handler, flags, restorer, mask.
+    let new = [park as *const () as usize, flags, restore as *const () as usize, usize::MAX];
+    let mut old = [0usize; 4];
+    let arguments = [STOP_SIGNAL as usize, new.as_ptr() as usize, old.as_mut_ptr() as usize, 8];
+    // SAFETY: both arrays have the kernel's layout.
+    if unsafe { syscall(libc::SYS_rt_sigaction, arguments) }.is_ok() && old[0] != new[0] {
+        GLIBC_HANDLER.store(old[0], Relaxed);
+    }
+}
+
+extern "C" fn park(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
+    // SAFETY: the kernel passes both, and they last until the handler returns.
+    let (code, registers) = unsafe { ((*info).si_code, &*context.cast::<ucontext_t>()) };
+    if code != libc::SI_QUEUE {
+        // SAFETY: what was installed for this signal before.
+        return unsafe {
+            signals::call_handler(GLIBC_HANDLER.load(Relaxed), signal, info, context)
+        };
+    }
+    let standing = Standing::interrupted(registers);
+    let mut entry = Parked {
+        id: opnew_sys::thread::id(),
+        standing,
+        earlier: null_mut(),
+        released: AtomicU32::new(0),
+    };
+    let joined = PARKED.try_update(Release, Relaxed, |earlier| {
+        entry.earlier = earlier;
+        (earlier != CLOSED).then_some(&raw mut entry)
+    });
+    while joined.is_ok() && entry.released.load(Acquire) == 0 {
+        let _ = futex::wait(&entry.released, futex::Flags::PRIVATE, 0, None);
+    }
+    // A sleep that ended early could set the thread running among destroyed statics.
+    let was_woken = registers.uc_mcontext.gregs[libc::REG_RAX as usize] == -i64::from(libc::EINTR);
+    while was_woken && IS_FINAL.load(Relaxed) == 1 {
+        let _ = futex::wait(&IS_FINAL, futex::Flags::PRIVATE, 1, None);
+    }
+}

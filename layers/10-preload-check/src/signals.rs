@@ -1,0 +1,69 @@
+//! The calls by which a program could take signals away from the checker.
+
+use core::ffi::c_int;
+
+use libc::sigset_t;
+use opnew_check::{Next, signals};
+
+static SIGNAL: Next = Next::new(c"signal");
+static SYSV_SIGNAL: Next = Next::new(c"__sysv_signal");
+static SIGPROCMASK: Next = Next::new(c"sigprocmask");
+static PTHREAD_SIGMASK: Next = Next::new(c"pthread_sigmask");
+pub static NEXT: &[&Next] = &[&SIGNAL, &SYSV_SIGNAL, &SIGPROCMASK, &PTHREAD_SIGMASK];
+
+unsafe fn set_handler(next: &Next, number: c_int, handler: usize) -> usize {
+    type SetHandler = unsafe extern "C" fn(c_int, usize) -> usize;
+    // SAFETY: both forms of `signal` have this signature, and the caller answers for the call.
+    let old = unsafe { core::mem::transmute::<usize, SetHandler>(next.address())(number, handler) };
+    signals::after_change(number, old)
+}
+
+unsafe fn set_mask(next: &Next, how: c_int, new: *const sigset_t, old: *mut sigset_t) -> c_int {
+    type SetMask = unsafe extern "C" fn(c_int, *const sigset_t, *mut sigset_t) -> c_int;
+    // SAFETY: both functions have this signature, and the caller answers for the call.
+    unsafe {
+        let blocked =
+            new.as_ref().filter(|_| how != libc::SIG_UNBLOCK).map(signals::keep_deliverable);
+        let new = blocked.as_ref().map_or(new, core::ptr::from_ref);
+        core::mem::transmute::<usize, SetMask>(next.address())(how, new, old)
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sigaction(
+    number: c_int,
+    new: *const libc::sigaction,
+    old: *mut libc::sigaction,
+) -> c_int {
+    // SAFETY: the caller's promise.
+    unsafe { signals::set_action(number, new, old) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn signal(number: c_int, handler: usize) -> usize {
+    // SAFETY: the caller's promise.
+    unsafe { set_handler(&SIGNAL, number, handler) }
+}
+
+/// What `signal` means in strict ISO C.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __sysv_signal(number: c_int, handler: usize) -> usize {
+    // SAFETY: the caller's promise.
+    unsafe { set_handler(&SYSV_SIGNAL, number, handler) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sigprocmask(how: c_int, new: *const sigset_t, old: *mut sigset_t) -> c_int {
+    // SAFETY: the caller's promise.
+    unsafe { set_mask(&SIGPROCMASK, how, new, old) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn pthread_sigmask(
+    how: c_int,
+    new: *const sigset_t,
+    old: *mut sigset_t,
+) -> c_int {
+    // SAFETY: the caller's promise.
+    unsafe { set_mask(&PTHREAD_SIGMASK, how, new, old) }
+}
