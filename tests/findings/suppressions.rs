@@ -22,7 +22,7 @@ fn valgrind_patterns_match_from_the_top_of_the_stack() {
     let line = line_of(MISTAKES, "list allocated");
     for (lines, left) in [
         ("Memcheck:Leak fun:_Znwm fun:_Z4leakv fun:main", "double-delete"),
-        ("Memcheck:Leak ... fun:ma?n fun:(below*", "double-delete"),
+        ("Memcheck:Leak ... fun:_Z4le?kv fun:main fun:__libc_start_main", "double-delete"),
         (&format!("Memcheck:Leak obj:*vgpreload* src:mistakes.cpp:{line}"), "double-delete"),
         ("Memcheck:Free fun:_Zdl* fun:*twice*", "leak"),
         ("Memcheck:Leak fun:_Znwm fun:main", "double-delete leak"),

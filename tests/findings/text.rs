@@ -41,7 +41,7 @@ fn each_kind_is_explained_in_terms_of_cpp() {
     for toolchain in Toolchain::RUNTIMES {
         let outcome = Run::under(["check"], build(toolchain).compile()).args(cases).exits(FOUND);
         outcome
-            .says("a `Circle` of 40 bytes was deleted through its base class `Shape`, which has no virtual destructor")
+            .says("a 40-byte `Circle` was deleted through its base class `Shape`, which has no virtual destructor")
             .says("declare `virtual ~Shape() = default;`")
             .says("note: it was first released here")
             .says("delete was given a pointer to the static variable `table`")

@@ -68,7 +68,15 @@ fn cpp(symbol: &str) -> Option<String> {
         .no_return_type()
         .hide_expression_literal_types()
         .recursion_limit(RECURSION_LIMIT);
-    parsed.demangle_with_options(&options).ok()
+    // The library prints a comma before an empty parameter pack too.
+    Some(
+        parsed
+            .demangle_with_options(&options)
+            .ok()?
+            .replace(", >", ">")
+            .replace(", )", ")")
+            .replace(", ,", ","),
+    )
 }
 
 #[cfg(test)]
@@ -82,6 +90,7 @@ mod tests {
         assert_eq!(demangle("main.cold"), "main");
         let old_style = "_ZSt9__fill_a1IcEN9__gnu_cxx11__enable_ifIXsrSt9__is_byteIT_E7__valueEvE6__typeEPS3_S7_RKS3_";
         assert_eq!(demangle(old_style), "std::__fill_a1<char>");
+        assert_eq!(demangle("_Z4makeI1AJEEviDpOT0_"), "make<A>(int)");
         assert_eq!(demangle("f"), "f");
         assert_eq!(demangle("_Z!"), "_Z!");
     }

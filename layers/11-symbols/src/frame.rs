@@ -70,7 +70,13 @@ impl fmt::Display for Frame {
     }
 }
 
-/// The frame to blame: the innermost of the program's own, or else the innermost.
+/// The frame to blame: the innermost of the program's own, or else of any library but the runtime.
 pub fn first_own(stack: &[Arc<Frame>]) -> Option<&Arc<Frame>> {
-    stack.iter().find(|frame| frame.own).or(stack.first())
+    stack.get(blamed_depth(stack))
+}
+
+/// Where in the stack [`first_own`] is.
+pub fn blamed_depth(stack: &[Arc<Frame>]) -> usize {
+    let first = |wanted: fn(&Frame) -> bool| stack.iter().position(|frame| wanted(frame));
+    first(|frame| frame.own).or_else(|| first(|frame| !frame.is_runtime())).unwrap_or(0)
 }

@@ -20,7 +20,7 @@ mod text;
 
 pub use construction::constructed_class;
 pub use demangle::{demangle, demangle_type};
-pub use frame::{Frame, Stack, first_own};
+pub use frame::{Frame, Stack, blamed_depth, first_own};
 pub use origin::is_system_path;
 pub use shorten::shorten;
 pub use source::{Sources, read_text};

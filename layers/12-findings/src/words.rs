@@ -7,6 +7,14 @@ pub fn bytes(number: u64) -> String {
     counted(number, "byte")
 }
 
+/// `a 40-byte`, `an 8-byte`, `an 11,000-byte`
+pub fn sized(bytes: u64) -> String {
+    let number = grouped(bytes);
+    let leading = number.split(',').next().unwrap_or_default();
+    let starts_with_vowel = leading.starts_with('8') || leading == "11" || leading == "18";
+    format!("{} {number}-byte", if starts_with_vowel { "an" } else { "a" })
+}
+
 /// `48 bytes in 2 blocks`
 pub fn amount(amount: Amount) -> String {
     format!("{} in {}", bytes(amount.bytes), counted(amount.blocks, "block"))
@@ -30,5 +38,9 @@ mod tests {
         assert_eq!(bytes(1), "1 byte");
         assert_eq!(bytes(1_002_030), "1,002,030 bytes");
         assert_eq!(counted(0, "process"), "0 processes");
+        assert_eq!(
+            [sized(80), sized(110), sized(18_000)],
+            ["an 80-byte", "a 110-byte", "an 18,000-byte"]
+        );
     }
 }

@@ -28,7 +28,8 @@ impl Throws {
     pub fn read(resolver: &mut Resolver) -> Self {
         let mut all = Self::default();
         for (index, (entry, _)) in resolver.record.entries::<record::Throw>(THROW).enumerate() {
-            let stack = resolver.stack(entry.thrown);
+            let mut stack = resolver.stack(entry.thrown);
+            stack.retain(|frame| frame.symbol.as_deref() != Some("__cxa_throw"));
             let caught = resolver.stack(entry.caught);
             let left =
                 (0..stack.len()).take_while(|&depth| !is_same_call(&stack[depth..], &caught));

@@ -32,7 +32,7 @@ impl Explainer {
             }
             (Noticed::InTheAct, Some(call)) => format!("{call} {verb} {place}"),
             (Noticed::InTheAct, None) => format!("{verb} {place}"),
-            _ => format!("{} found overwritten {place}", bytes(facts.length.max(1))),
+            _ => format!("found {} overwritten {place}", bytes(facts.length.max(1))),
         });
 
         let mut history = [
@@ -45,10 +45,11 @@ impl Explainer {
             && let Some((text, stack)) = history.next()
         {
             explanation.stack = stack;
-            explanation.label = explanation.label.map(|damage| format!("{text}; later, {damage}"));
+            explanation.label =
+                explanation.label.map(|damage| format!("{text}, and a later check {damage}"));
         } else if facts.noticed == Noticed::AtRelease {
             explanation.label =
-                explanation.label.map(|damage| format!("at this release, {damage}"));
+                explanation.label.map(|damage| format!("the check at this release {damage}"));
         }
         // Damage found at a block's own release would show that release twice.
         for (text, stack) in

@@ -42,7 +42,7 @@ impl Explainer {
             let (place, help) = match left {
                 Left::Constructor { class } => (
                     format!("the constructor of `{class}`"),
-                    format!("the destructor of a `{class}` whose constructor throws never runs: hold each member in a std::unique_ptr"),
+                    format!("when its constructor throws, the destructor of `{class}` never runs: hold each member in a std::unique_ptr"),
                 ),
                 Left::Destructor { class } => (
                     format!("the destructor of `{class}`"),

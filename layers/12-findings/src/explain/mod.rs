@@ -10,7 +10,7 @@ use opnew_format::check::{Guard, Origin};
 use opnew_symbols::{Stack, shorten};
 
 use crate::finding::{Detail, Misuse};
-use crate::words::bytes;
+use crate::words::{bytes, sized};
 use crate::{FailedNew, Finding, Kind};
 use opnew_symbols::Sources;
 
@@ -123,13 +123,13 @@ impl Explainer {
         misuse.built_as.as_deref().map(shorten).or_else(|| from_site().filter(|_| is_object))
     }
 
-    /// `a block of 40 bytes`, or better `a Mesh of 40 bytes`.
+    /// `a 40-byte block`, or better `a 40-byte Mesh`.
     fn block(&self, finding: &Finding, misuse: &Misuse) -> String {
-        let size = bytes(misuse.facts.block.size);
+        let sized = sized(misuse.facts.block.size);
         match (self.class(finding, misuse), misuse.facts.block.origin) {
-            (Some(class), Origin::NewArray) => format!("an array of `{class}` of {size}"),
-            (Some(class), _) => format!("a `{class}` of {size}"),
-            (None, _) => format!("a block of {size}"),
+            (Some(class), Origin::NewArray) => format!("{sized} array of `{class}`"),
+            (Some(class), _) => format!("{sized} `{class}`"),
+            (None, _) => format!("{sized} block"),
         }
     }
 

@@ -6,7 +6,7 @@ use opnew_symbols::shorten;
 use super::{Explainer, Explanation, names};
 use crate::Finding;
 use crate::finding::Misuse;
-use crate::words::{bytes, counted, was_or_were};
+use crate::words::{bytes, counted, sized, was_or_were};
 
 fn allocator_name(origin: Origin) -> &'static str {
     match origin {
@@ -72,9 +72,9 @@ impl Explainer {
                 None => counted(elements, "object"),
             };
             let each = bytes(facts.block.size.saturating_sub(cookie) / elements);
-            let article = if cookie == 8 { "an" } else { "a" };
+            let cookie = sized(cookie);
             format!(
-                "{objects} of {each}, after {article} {cookie}-byte array cookie, {} allocated here",
+                "{objects} of {each}, after {cookie} array cookie, {} allocated here",
                 was_or_were(elements)
             )
         } else {
@@ -195,8 +195,7 @@ impl Explainer {
             ),
         });
         if let (None, None, Some(seen_as)) = (&class, &base, &seen_as) {
-            explanation
-                .note(format!("the object is a `{seen_as}`, or of a class derived from that"));
+            explanation.note(format!("its class is `{seen_as}`, or one derived from that"));
         }
         explanation.help.push(match base {
             Some(base) => {
@@ -233,7 +232,7 @@ impl Explainer {
         });
         explanation.help.push(match both.as_deref().and_then(names::class_and_method) {
             Some((class, method)) if method.starts_with('~') => format!(
-                "if a `{}` was copied, both copies own the block: hold it in a std::unique_ptr, or define or delete the copy operations",
+                "if an object of class `{}` was copied, both copies own the block: hold it in a std::unique_ptr, or define or delete the copy operations",
                 shorten(class)
             ),
             _ => "give the block one owner, such as a std::unique_ptr".into(),

@@ -53,7 +53,7 @@ impl Suppressions {
     }
 
     pub(crate) fn cover(&self, finding: &Finding) -> bool {
-        Subject::of(finding).iter().any(|subject| self.0.iter().any(|rule| rule.matches(subject)))
+        Subject::all_of(finding).any(|subject| self.0.iter().any(|rule| rule.matches(&subject)))
     }
 
     pub(crate) fn cover_reachable(&self, allocated: &Stack) -> bool {

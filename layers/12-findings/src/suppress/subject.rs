@@ -71,6 +71,17 @@ impl<'a> Subject<'a> {
         Self { class, entry: ALLOCATORS.to_vec(), stack }
     }
 
+    /// The ways to describe a finding. Any member of a cycle may be taken for its root.
+    pub fn all_of(finding: &'a Finding) -> impl Iterator<Item = Self> {
+        let cycle = match &finding.detail {
+            Detail::Leak(leak) => &leak.cycle[..],
+            Detail::Misuse(_) => &[],
+        };
+        Self::of(finding)
+            .into_iter()
+            .chain(cycle.iter().map(|member| Self::allocation(Class::Leak, &member.allocated)))
+    }
+
     pub fn of(finding: &'a Finding) -> Option<Self> {
         let stack = &finding.stack;
         let misuse = match &finding.detail {
@@ -111,8 +122,11 @@ pub(super) fn names(frame: &Frame) -> Vec<String> {
         return vec!["???".into()];
     };
     // Constructors and destructors have two symbols for the same code.
-    let mut names =
-        vec![symbol.into(), function.into(), symbol.replace("C2E", "C1E").replace("D2Ev", "D1Ev")];
+    let mut names = vec![
+        symbol.into(),
+        function.into(),
+        symbol.replace("C2E", "C1E").replace("C2I", "C1I").replace("D2Ev", "D1Ev"),
+    ];
     if frame.inlined {
         let bare = class_and_method(function)
             .map_or_else(|| function.split('(').next().unwrap_or(function), |(_, name)| name);

@@ -72,7 +72,11 @@ pub(crate) fn suppression_for(finding: &Finding) -> Option<String> {
         after_inlined = false;
         own += usize::from(frame.own);
         lines.push(match (&frame.symbol, &frame.module) {
-            (Some(symbol), _) => format!("fun:{symbol}"),
+            // Constructors and destructors have two symbols, and Valgrind may know either.
+            (Some(symbol), _) => format!(
+                "fun:{}",
+                symbol.replace("C2E", "C?E").replace("C2I", "C?I").replace("D2Ev", "D?Ev")
+            ),
             (None, Some(module)) => {
                 format!("obj:*/{}", module.rsplit('/').next().unwrap_or(module))
             }

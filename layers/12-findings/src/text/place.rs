@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use opnew_symbols::{Frame, Stack, printable};
+use opnew_symbols::{Frame, Stack, blamed_depth, printable};
 
 use super::{Palette, TextWriter};
 use crate::words::counted;
@@ -22,7 +22,7 @@ impl<W: Write> TextWriter<'_, W> {
         primary: bool,
     ) -> io::Result<()> {
         let Palette { margin, error, .. } = self.palette;
-        let blamed = stack.iter().position(|frame| frame.own).unwrap_or(0);
+        let blamed = blamed_depth(stack);
         let Some(frame) = stack.get(blamed) else {
             return label.map_or(Ok(()), |label| self.aside(2, label));
         };
