@@ -54,20 +54,23 @@ fn poisoned(block: Block) -> Range<usize> {
     block.start() & !15..(block.end() + 15) & !15
 }
 
-/// Each word of a released block names it, six bits to a byte. No such word is a valid address,
-/// so a program that follows one faults with the block's name in a register.
+/// Each word of a released block names it in its six high bytes, seven bits to a byte. No such word
+/// is a valid address, so a program that follows one faults with the block's name in a register.
+/// The two low bytes take up the offset that it may have added. No byte is zero, or ASCII.
 #[inline(always)]
 fn poison_word(block: Block) -> u64 {
-    let bits = block.slot.start() as u64 >> 4;
-    let bits = bits & 0xff_ffff | bits >> 24 << 32;
-    let bits = bits & 0x0000_0fff_0000_0fff | (bits & 0x00ff_f000_00ff_f000) << 4;
-    bits & 0x003f_003f_003f_003f | (bits & 0x0fc0_0fc0_0fc0_0fc0) << 2 | 0x8080_8080_8080_8080
+    // Inverted, or the name of a high address would be the kernel's.
+    let bits = !((block.slot.start() as u64 + 16) >> 5);
+    let bits = (bits & 0x3fff) << 16 | (bits >> 14 & 0x3fff) << 32 | (bits >> 28) << 48;
+    (bits & 0x007f_007f_007f_0000) | (bits & 0x3f80_3f80_3f80_0000) << 1 | 0x8080_8080_8080_8080
 }
 
 /// The released block that `word` was read from.
 pub fn source_of_poison(word: u64) -> Option<Block> {
-    let bits = word.to_be_bytes().iter().fold(0, |bits, byte| bits << 6 | usize::from(byte & 0x3f));
-    super::find(bits << 4).filter(|&block| block.is_released() && poison_word(block) == word)
+    let name = &word.to_be_bytes()[..6];
+    let bits = name.iter().fold(0, |bits, byte| bits << 7 | usize::from(!byte & 0x7f));
+    super::find(bits << 5)
+        .filter(|&block| block.is_released() && poison_word(block) >> 16 == word >> 16)
 }
 
 /// Reads within a slot.

@@ -11,7 +11,8 @@ use zerocopy::IntoBytes;
 
 use super::cycle::{Cycle, Visit};
 use super::live_blocks;
-use super::pointers::Reader;
+use super::pointers::{Alignment, Reader};
+use super::residency::Residency;
 use crate::heap::{Block, Mark};
 use crate::report::first_word;
 use crate::scratch::{self, Map, TryPush};
@@ -94,9 +95,9 @@ pub struct Survey {
 
 impl Survey {
     /// Starts from the marks of reachable blocks, and clears all marks. `None` if memory ran out.
-    pub(super) fn take(generation: u32) -> Option<Self> {
+    pub(super) fn take(residency: &Residency, generation: u32) -> Option<Self> {
         let mut survey = Self::default();
-        let reader = Reader::new();
+        let reader = Reader::new(residency, Alignment::Words);
         let mut visits = Vec::new();
         let mut has_lost = false;
         for block in live_blocks() {

@@ -4,6 +4,7 @@ use alloc::vec::Vec;
 
 use super::live_blocks;
 use super::pointers::{Alignment, Reader};
+use super::residency::Residency;
 use super::roots::Roots;
 use crate::heap::{self, Block, Mark, Slot};
 use crate::scratch::TryPush;
@@ -44,8 +45,8 @@ impl Marker {
 }
 
 /// `None` if memory ran out.
-pub fn mark_reachable(roots: &Roots, generation: u32) -> Option<()> {
-    let mut reader = Reader::new();
+pub fn mark_reachable(roots: &Roots, residency: &Residency, generation: u32) -> Option<()> {
+    let reader = Reader::new(residency, Alignment::Words);
     let mut marker = Marker { pending: Vec::new(), is_out_of_memory: false };
     marker.pending.try_reserve(1).ok()?;
     // A thread that was stopped inside an allocation may hold only its slot's address.
@@ -61,7 +62,7 @@ pub fn mark_reachable(roots: &Roots, generation: u32) -> Option<()> {
 
     // Reading at every byte costs more, so it is done only to save a block from being reported.
     if live_blocks().any(|block| block.mark() == Mark::Unseen) {
-        reader.alignment = Alignment::Bytes;
+        let reader = Reader::new(residency, Alignment::Bytes);
         marker.read_roots(&reader, roots);
         live_blocks()
             .filter(|block| block.mark() == Mark::Reachable)

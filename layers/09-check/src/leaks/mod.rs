@@ -7,7 +7,9 @@ mod cycle;
 mod groups;
 mod mark;
 mod pointers;
+mod residency;
 mod roots;
+mod stacks;
 
 pub use groups::Survey;
 
@@ -22,10 +24,10 @@ pub fn survey(
     mappings: &[Mapping],
     generation: u32,
 ) -> Option<Survey> {
-    let roots = roots::Roots::find(world, own, mappings);
-    let survey = roots
-        .and_then(|roots| mark::mark_reachable(&roots, generation))
-        .and_then(|()| Survey::take(generation));
+    let residency = residency::Residency::new();
+    let roots = roots::Roots::find(world, own, mappings, &residency)?;
+    let survey = mark::mark_reachable(&roots, &residency, generation)
+        .and_then(|()| Survey::take(&residency, generation));
     if survey.is_none() {
         live_blocks().for_each(|block| block.set_mark(Mark::Unseen));
     }

@@ -1,0 +1,78 @@
+//! Finds the dead part of a thread's stack, where stale pointers would hide leaks.
+
+use core::ops::Range;
+
+use opnew_sys::pages::PAGE;
+
+use super::residency::Residency;
+use crate::memory::{WORD, page_of};
+use crate::world::Standing;
+
+const CONTROL_BLOCK_ALIGN: usize = 64;
+/// The control block points to itself in its first and third words, and in between to its table of
+/// dynamic thread-local storage.
+const TLS_TABLE_OFFSET: usize = WORD;
+
+/// A stack that glibc has made for a thread, which may have ended since.
+pub struct ThreadStack {
+    control_block: usize,
+    range: Range<usize>,
+}
+
+impl ThreadStack {
+    /// The stack at the start of `range`, just above the guard pages `guard`. The kernel may have
+    /// merged it with the mapping above, so its end is found by its control block.
+    pub fn above(
+        guard: &Range<usize>,
+        range: &Range<usize>,
+        residency: &Residency,
+    ) -> Option<Self> {
+        let mut found = None;
+        residency.each_stretch(range.clone(), |bytes| {
+            found =
+                found.or_else(|| bytes.chunks(PAGE).find_map(|page| control_block(page, guard)));
+        });
+        found.map(|control_block| Self {
+            control_block,
+            range: range.start..page_of(control_block) + PAGE,
+        })
+    }
+
+    pub fn end(&self) -> usize {
+        self.range.end
+    }
+
+    /// `threads` are all the threads there are, by thread pointer.
+    pub fn live_part(&self, threads: &[Standing]) -> Range<usize> {
+        match threads.binary_search_by_key(&self.control_block, |thread| thread.thread_pointer) {
+            Ok(owner) => above_floor(self.range.clone(), &threads[owner..=owner]),
+            // glibc keeps the stack, with its table, for the next thread.
+            Err(_) => {
+                self.control_block + TLS_TABLE_OFFSET..self.control_block + TLS_TABLE_OFFSET + WORD
+            }
+        }
+    }
+}
+
+/// A stack from its thread's floor up. All of it counts while the thread runs on another stack.
+pub fn above_floor(stack: Range<usize>, threads: &[Standing]) -> Range<usize> {
+    let floors =
+        threads.iter().map(|thread| thread.stack_floor).filter(|floor| stack.contains(floor));
+    floors.min().unwrap_or(stack.start)..stack.end
+}
+
+/// glibc's `struct pthread` also holds the start and the size of the stack's mapping, side by side.
+/// Their offset varies between versions, but nothing else looks like that.
+fn control_block(page: &[u8], guard: &Range<usize>) -> Option<usize> {
+    let top = page.as_ptr_range().end as usize;
+    let is_own_mapping = |[start, size]: &[[u8; WORD]; 2]| {
+        let [start, size] = [*start, *size].map(usize::from_ne_bytes);
+        guard.contains(&start) && start.wrapping_add(size) == top
+    };
+    (0..page.len()).step_by(CONTROL_BLOCK_ALIGN).find_map(|offset| {
+        let (words, address) = (page[offset..].as_chunks().0, page[offset..].as_ptr() as usize);
+        let points_to_itself =
+            [0, 2].iter().all(|&index| words.get(index) == Some(&address.to_ne_bytes()));
+        (points_to_itself && words.array_windows().any(is_own_mapping)).then_some(address)
+    })
+}

@@ -1,0 +1,50 @@
+//! Guard pages on big heaps, busy ones and old kernels.
+
+use opnew_testkit::Run;
+
+use crate::checked::{check, check_within};
+use crate::corpus::{buggy_program, program};
+
+#[test]
+fn more_blocks_are_guarded_than_a_process_may_have_mappings() {
+    let case = "read_past_newest_of_many";
+    let checked = check(&["--guard"], &program(&["scale"]).compile(), &[case, "150000"]);
+    if checked.json["warnings"].to_string().contains("max_map_count") {
+        return eprintln!("skipped: this kernel has no guard regions");
+    }
+    checked.passes_mark(&checked.only("overrun")["stack"], case, "@stack");
+}
+
+#[test]
+fn a_new_site_is_fenced_after_a_busy_one_is_sampled() {
+    let case = "read_after_delete_after_churn";
+    let checked = check(&["--guard"], &program(&["scale"]).compile(), &[case]);
+    checked.passes_mark(&checked.only("use-after-free")["stack"], case, "@stack");
+    checked.outcome.says("--guard-all");
+}
+
+#[test]
+fn an_old_kernel_guards_what_it_can_and_says_how_much() {
+    let scale = program(&["scale"]).compile();
+    let old_kernel = Run::new(&scale).arg("without_guard_regions");
+    let buggy = buggy_program().flags(["-O2"]).compile();
+    check_within(Some(&old_kernel), &["--guard"], &buggy, &["read_after_delete"])
+        .only("use-after-free");
+    check_within(Some(&old_kernel), &["--guard=before"], &buggy, &["read_before"]).only("underrun");
+
+    let limit: u64 =
+        std::fs::read_to_string("/proc/sys/vm/max_map_count").unwrap().trim().parse().unwrap();
+    let blocks = limit.min(100_000).to_string();
+    let checked = check_within(
+        Some(&old_kernel),
+        &["--guard"],
+        &scale,
+        &["read_past_oldest_of_many", &blocks],
+    );
+    checked.only("overrun");
+    assert_eq!(
+        checked.outcome.stderr.contains("max_map_count"),
+        limit * 3 / 8 < 100_000,
+        "{checked}"
+    );
+}

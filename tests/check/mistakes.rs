@@ -1,0 +1,92 @@
+//! Each buggy case gives one finding, of the right kind and size and with the right lines.
+
+use std::path::Path;
+
+use opnew_testkit::Run;
+
+use crate::checked::{Checked, check, marked_line};
+use crate::corpus::{MISTAKES, Mistake, Needs, buggy_program};
+use crate::variants;
+
+fn expect_finding(mistake: &Mistake, flags: &[&str], program: &Path) -> Checked {
+    let checked = check(flags, program, &[mistake.case]);
+    let finding = checked.only(mistake.kind);
+    assert!(mistake.bytes.is_none_or(|bytes| finding["bytes"] == bytes), "{checked}");
+    assert!(!checked.outcome.stderr.contains("unmet at line"), "{checked}");
+    checked.passes_mark(&finding["allocated"], mistake.case, "@allocated");
+    checked.passes_mark(&finding["freed"], mistake.case, "@freed");
+    checked
+}
+
+fn needing(needs: impl Fn(Needs) -> bool) -> impl Iterator<Item = &'static Mistake> {
+    MISTAKES.iter().filter(move |mistake| needs(mistake.needs))
+}
+
+#[test]
+fn the_table_names_every_case() {
+    let listing = Run::new(&variants(buggy_program)[0]).succeeds().stdout;
+    let mut cases: Vec<_> = listing.lines().collect();
+    let mut named: Vec<_> = MISTAKES.iter().map(|mistake| mistake.case).collect();
+    cases.sort_unstable();
+    named.sort_unstable();
+    assert_eq!(cases, named);
+}
+
+#[test]
+fn every_mistake_is_found_where_it_is() {
+    for program in variants(buggy_program) {
+        for mistake in needing(|needs| needs != Needs::Recompiling) {
+            let checked = expect_finding(mistake, mistake.needs.flags(), &program);
+            checked.passes_mark(&checked.findings()[0]["stack"], mistake.case, "@stack");
+        }
+    }
+}
+
+#[test]
+fn guards_lose_none_of_the_usual_findings() {
+    let program = &variants(buggy_program)[1];
+    for mistake in needing(|needs| needs == Needs::Nothing) {
+        expect_finding(mistake, &["--guard"], program);
+    }
+}
+
+#[test]
+fn the_printed_rerun_catches_the_write_itself() {
+    for program in variants(buggy_program) {
+        for mistake in
+            MISTAKES.iter().filter(|mistake| marked_line(mistake.case, "@guilty").is_some())
+        {
+            let first = check(&[], &program, &[mistake.case]);
+            let (_, command) = first
+                .outcome
+                .stderr
+                .split_once("opnew check --")
+                .unwrap_or_else(|| panic!("{first}"));
+            let flags = format!("--{}", command.split_once(" -- ").unwrap().0);
+            let rerun = expect_finding(mistake, &flags.split(' ').collect::<Vec<_>>(), &program);
+            rerun.passes_mark(&rerun.findings()[0]["stack"], mistake.case, "@guilty");
+        }
+    }
+}
+
+#[test]
+fn causes_are_named_where_they_are_known() {
+    let said = [
+        ("cookie_then_delete", "3 "),
+        ("delete_through_base", "virtual destructor"),
+        ("shared_ptr_cycle", "shared_ptr cycle"),
+        ("shared_ptr_to_itself", "shared_ptr cycle"),
+        ("constructor_throws", "constructor"),
+        ("destructor_throws", "destructor"),
+    ];
+    for program in variants(buggy_program) {
+        let message = |case| {
+            let finding = &check(&[], &program, &[case]).json["findings"][0];
+            format!("{} {}", finding["message"], finding["help"])
+        };
+        for (case, words) in said {
+            assert!(message(case).contains(words), "{case}: {}", message(case));
+        }
+        assert!(!message("leak_parent_of_shared_child").contains("shared_ptr cycle"));
+    }
+}

@@ -1,0 +1,334 @@
+// Correct programs that checkers have been known to accuse.
+#include <dlfcn.h>
+#include <locale.h>
+#include <malloc.h>
+#include <pthread.h>
+#include <pwd.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdint>
+#include <initializer_list>
+#include <new>
+#include <stdexcept>
+
+#include "cases.hpp"
+
+namespace {
+
+struct Counted {
+  long value = 0;
+  ~Counted() { hide(value); }
+};
+
+struct Left {
+  virtual ~Left() = default;
+};
+struct Right {
+  virtual ~Right() = default;
+};
+struct Both : Left, Right {};
+
+void* volatile kept;
+volatile std::uintptr_t kept_bits;
+volatile bool ready;
+
+void* map(std::size_t length, int flags = MAP_PRIVATE) {
+  void* start = mmap(nullptr, length, PROT_READ | PROT_WRITE, flags | MAP_ANONYMOUS, -1, 0);
+  REQUIRE(start != MAP_FAILED);
+  return start;
+}
+
+pthread_t start(void* (*work)(void*)) {
+  pthread_t thread;
+  REQUIRE(pthread_create(&thread, nullptr, work, nullptr) == 0);
+  return thread;
+}
+
+void start_and_await(void* (*work)(void*)) {
+  start(work);
+  while (!ready) usleep(100);
+}
+
+void* churn(void*) {
+  void* blocks[64] = {};
+  ready = true;
+  for (unsigned turn = 0;; ++turn) {
+    std::free(blocks[turn % 64]);
+    blocks[turn % 64] = hide(std::malloc(turn * 7 % 300));
+  }
+}
+
+void expect_success(pid_t child) {
+  int status;
+  REQUIRE(waitpid(child, &status, 0) == child && status == 0);
+}
+
+}  // namespace
+
+CASE(interior_pointer) {
+  kept = new char[100] + 57;
+  return 0;
+}
+
+CASE(pointer_past_cookie) {
+  static Counted* volatile arrays[2];
+  arrays[0] = new Counted[3];
+  arrays[1] = new Counted[hide(0)];
+  return arrays[0] == arrays[1];
+}
+
+CASE(second_base) {
+  kept = static_cast<Right*>(new Both);
+  return 0;
+}
+
+CASE(tagged_pointer) {
+  kept_bits = reinterpret_cast<std::uintptr_t>(std::malloc(1)) | 0xfffaull << 48 | 3;
+  return 0;
+}
+
+CASE(unaligned_pointer) {
+  struct __attribute__((packed)) Packed {
+    char tag;
+    Packed* next;
+  };
+  static Packed root;
+  root.next = new Packed{1, new Packed{}};
+  hide(&root);
+  return 0;
+}
+
+CASE(thread_local_pointer) {
+  static thread_local void* volatile own;
+  own = std::malloc(10);
+  start_and_await([](void*) -> void* {
+    own = std::malloc(20);
+    wipe_stack();
+    ready = true;
+    for (;;) pause();
+  });
+  return own == nullptr;
+}
+
+CASE(pthread_keys) {
+  // glibc keeps the keys past the 32nd in a block of their own.
+  for (int count = 0; count < 40; ++count) {
+    pthread_key_t key;
+    REQUIRE(pthread_key_create(&key, nullptr) == 0 && pthread_setspecific(key, std::calloc(1, 8)) == 0);
+  }
+  return 0;
+}
+
+CASE(own_mappings) {
+  *static_cast<void**>(map(4096, MAP_SHARED)) = std::malloc(10);
+  auto* sealed = static_cast<void**>(map(4096));
+  *sealed = std::malloc(20);
+  REQUIRE(mprotect(sealed, 4096, PROT_READ) == 0);
+  auto* sparse = static_cast<void**>(map(std::size_t{16} << 30, MAP_PRIVATE | MAP_NORESERVE));
+  sparse[std::size_t{1} << 30] = std::malloc(30);
+  return 0;
+}
+
+CASE(mapping_past_end_of_file) {
+  REQUIRE(mmap(nullptr, 1 << 16, PROT_READ | PROT_WRITE, MAP_PRIVATE, fileno(std::tmpfile()), 0) != MAP_FAILED);
+  return 0;
+}
+
+CASE(coroutine_stacks) {
+  static ucontext_t caller, coroutines[2];
+  static int current;
+  void* stacks[] = {map(1 << 16), std::malloc(1 << 16)};
+  for (current = 0; current < 2; ++current) {
+    getcontext(&coroutines[current]);
+    coroutines[current].uc_stack = {stacks[current], 0, 1 << 16};
+    auto body = [] {
+      void* volatile block = std::malloc(10);
+      swapcontext(&coroutines[current], &caller);
+      std::free(block);
+    };
+    makecontext(&coroutines[current], body, 0);
+    swapcontext(&caller, &coroutines[current]);
+  }
+  return 0;
+}
+
+CASE(stack_of_thread_that_blocks_signals) {
+  start_and_await([](void*) -> void* {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    void* volatile block = std::malloc(10);
+    ready = true;
+    sleep(1000);
+    std::free(block);
+    std::abort();
+  });
+  return 0;
+}
+
+CASE(register_of_running_thread) {
+  start_and_await([](void*) -> void* {
+    // Memory only ever holds the pointer inverted.
+    auto bits = hide(~reinterpret_cast<std::uintptr_t>(std::malloc(10)));
+    wipe_stack();
+    asm volatile("not %0; movb $1, %1; 1: pause; jmp 1b" : "+r"(bits), "=m"(ready));
+    return nullptr;
+  });
+  return 0;
+}
+
+CASE(local_of_caller_of_exit) {
+  void* block = hide(std::malloc(10));
+  if (hide(true)) hide<void (*)(int)>(std::exit)(0);
+  std::free(block);
+  return 1;
+}
+
+CASE(threads_allocating_at_exit) {
+  for (int count = 0; count < 4; ++count) start_and_await(churn);
+  usleep(20000);
+  return 0;
+}
+
+CASE(main_thread_exits_first) {
+  kept = std::malloc(10);
+  start([](void*) -> void* { return usleep(20000), nullptr; });
+  pthread_exit(nullptr);
+}
+
+CASE(many_short_threads) {
+  for (int count = 0; count < 2000; ++count) {
+    pthread_join(start([](void*) -> void* { return delete hide(new int), nullptr; }), nullptr);
+  }
+  return 0;
+}
+
+CASE(blocks_of_the_runtimes) {
+  setlocale(LC_ALL, "C.UTF-8");
+  hide(getpwuid(0));
+  hide(dlopen("no such library", RTLD_NOW));
+  setenv("A_NEW_VARIABLE", "1", 1);
+  std::puts(std::strerror(12345));
+  try {
+    throw std::runtime_error("a message that is too long to be stored in place");
+  } catch (const std::exception&) {
+  }
+  return 0;
+}
+
+CASE(fork_beside_busy_threads) {
+  for (int count = 0; count < 2; ++count) start_and_await(churn);
+  for (int count = 0; count < 20; ++count) {
+    pid_t child = fork();
+    if (child == 0) {
+      for (int size = 0; size < 3000; ++size) std::free(hide(std::malloc(size)));
+      pthread_join(start([](void*) -> void* { return delete hide(new int), nullptr; }), nullptr);
+      std::exit(0);
+    }
+    expect_success(child);
+  }
+  return 0;
+}
+
+CASE(vfork_and_spawn) {
+  char* text = hide(new char[10]);
+  pid_t child = vfork();
+  if (child == 0) _exit(0);
+  expect_success(child);
+  REQUIRE(std::system("true") == 0);
+  delete[] text;
+  return 0;
+}
+
+CASE(protected_blocks) {
+  void** sealed;
+  REQUIRE(posix_memalign(reinterpret_cast<void**>(&sealed), 4096, 100) == 0);
+  *sealed = std::malloc(10);
+  kept = sealed;
+  REQUIRE(mprotect(sealed, 4096, PROT_NONE) == 0);
+
+  char* stack = hide(new char[3 * 4096]);
+  REQUIRE(mprotect(stack + (-reinterpret_cast<std::uintptr_t>(stack) & 4095), 4096, PROT_NONE) == 0);
+  delete[] stack;
+  return 0;
+}
+
+CASE(all_of_usable_size) {
+  for (std::size_t size = 0; size < 600000; size = size * 5 / 4 + 1) {
+    void* block = std::malloc(size);
+    REQUIRE(malloc_usable_size(block) >= size);
+    std::memset(hide(block), 1, malloc_usable_size(block));
+    std::free(hide(block));
+  }
+  return 0;
+}
+
+CASE(every_size_and_alignment) {
+  for (std::size_t align = 1; align <= 1 << 22; align *= 2) {
+    for (std::size_t size : {0, 1, 15, 16, 17, 4079, 4080, 4096, 70000, 131072, 262112, 262113}) {
+      auto* block = static_cast<char*>(hide(operator new(size, std::align_val_t(align))));
+      REQUIRE(reinterpret_cast<std::uintptr_t>(block) % (size >= 16 && align < 16 ? 16 : align) == 0);
+      std::memset(block, 0xfa, size);
+      operator delete(hide(block), size, std::align_val_t(align));
+    }
+  }
+  return 0;
+}
+
+CASE(calloc_on_reused_memory) {
+  for (int turn = 0; turn < 20000; ++turn) {
+    auto* words = hide(static_cast<long*>(std::calloc(300, 8)));
+    REQUIRE(words[0] == 0 && words[299] == 0);
+    words[0] = words[299] = 1;
+    std::free(hide(words));
+  }
+  return 0;
+}
+
+CASE(realloc_in_small_steps) {
+  char* text = nullptr;
+  std::size_t size = 0;
+  for (; size < 4 << 20; size += size < 400000 ? 4001 : 40001) {
+    text = hide(static_cast<char*>(std::realloc(text, size + 1)));
+    text[size] = 'x';
+  }
+  REQUIRE(text[0] == 'x' && text[4001] == 'x');
+  REQUIRE(hide(std::realloc(hide(text), hide(SIZE_MAX - 5))) == nullptr && errno == ENOMEM);
+  std::free(text);
+  return 0;
+}
+
+CASE(comparisons_that_stop_early) {
+  char* text = hide(strdup("ab"));
+  REQUIRE(std::strncmp(text, hide("ab"), hide(100)) == 0 && std::strcmp(text, hide("abcdef")) < 0);
+  REQUIRE(strnlen(text, hide(100)) == 2);
+  char copy[8];
+  REQUIRE(std::strcmp(std::strncpy(copy, text, hide(sizeof copy)), "ab") == 0 && copy[7] == 0);
+  std::memcpy(text + 3, copy, hide(0));
+  std::free(text);
+  return 0;
+}
+
+CASE(handles_own_faults) {
+  static char* page = static_cast<char*>(hide(valloc(4096)));
+  auto unprotect = [](int) { mprotect(page, 4096, PROT_READ | PROT_WRITE); };
+  REQUIRE(signal(SIGSEGV, unprotect) == SIG_DFL && signal(SIGTERM, SIG_DFL) == SIG_DFL);
+  struct sigaction action;
+  REQUIRE(sigaction(SIGSEGV, nullptr, &action) == 0 && action.sa_handler == +unprotect);
+  mprotect(page, 4096, PROT_NONE);
+  *hide(page) = 1;
+  return *hide(page) - 1;
+}
+
+CASE(small_address_space) {
+  rlimit limit = {400 << 20, 400 << 20};
+  REQUIRE(setrlimit(RLIMIT_AS, &limit) == 0);
+  for (int turn = 0; turn < 50; ++turn) delete[] hide(new char[100 << 20]);
+  return 0;
+}

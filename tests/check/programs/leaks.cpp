@@ -1,0 +1,144 @@
+// Blocks that nothing points to at exit.
+#include <pthread.h>
+
+#include <functional>
+#include <memory>
+
+#include "cases.hpp"
+
+namespace {
+
+struct Link {
+  Link* next;
+  long value[3];
+};
+
+struct Peer {
+  std::shared_ptr<Peer> other;
+};
+
+struct Button {
+  std::function<void()> on_click;
+};
+
+struct Parent;
+struct Child {
+  Parent* parent;
+};
+struct Parent {
+  std::shared_ptr<Child> child;
+};
+
+struct Connection {
+  char* buffer;
+  __attribute__((noinline)) Connection() : buffer(hide(new char[100])) {
+    if (hide(true)) throw 1;
+  }
+  ~Connection() { delete[] buffer; }
+};
+
+struct Journal {
+  char* buffer = hide(new char[200]);
+  __attribute__((noinline)) ~Journal() noexcept(false) {
+    if (hide(true)) throw 2;
+    delete[] buffer;
+  }
+};
+
+}  // namespace
+
+CASE(leak_one) {
+  hide(new char[40]);  // @allocated
+  return 0;
+}
+
+CASE(leak_in_loop) {
+  for (int turn = 0; turn < hide(100); ++turn) hide(std::malloc(10));  // @allocated
+  return 0;
+}
+
+CASE(leak_large) {
+  hide(std::malloc(3 << 20));  // @allocated
+  return 0;
+}
+
+CASE(leak_list) {
+  Link* head = nullptr;
+  for (int turn = 0; turn < hide(1000); ++turn) head = hide(new Link{head, {}});  // @allocated
+  return 0;
+}
+
+CASE(leak_ring) {
+  Link* first = new Link{};
+  first->next = new Link{new Link{first, {}}, {}};
+  hide(first);
+  return 0;
+}
+
+CASE(leak_behind_released_holder) {
+  static Link* holder;
+  holder = new Link{new Link{}, {}};  // @allocated
+  delete hide(holder);
+  return 0;
+}
+
+CASE(leak_left_in_dead_stack) {
+  void* copies[512];
+  void* block = std::malloc(77);  // @allocated
+  for (void*& copy : copies) copy = block;
+  hide(+copies);
+  return 0;
+}
+
+CASE(leak_in_ended_thread) {
+  auto work = [](void*) -> void* {
+    void* volatile block = std::malloc(55);  // @allocated
+    hide(+block);
+    return nullptr;
+  };
+  pthread_t thread;
+  REQUIRE(pthread_create(&thread, nullptr, work, nullptr) == 0 && pthread_join(thread, nullptr) == 0);
+  return 0;
+}
+
+CASE(shared_ptr_cycle) {
+  auto first = std::make_shared<Peer>();
+  first->other = std::make_shared<Peer>();
+  hide(first.get())->other->other = first;
+  return 0;
+}
+
+CASE(shared_ptr_to_itself) {
+  std::shared_ptr<Peer> peer(new Peer);
+  hide(peer.get())->other = peer;
+  return 0;
+}
+
+CASE(shared_ptr_in_own_callback) {
+  auto button = std::make_shared<Button>();
+  hide(button.get())->on_click = [button] {};
+  return 0;
+}
+
+CASE(leak_parent_of_shared_child) {
+  auto* parent = new Parent;
+  parent->child = std::make_shared<Child>(Child{parent});
+  hide(parent);
+  return 0;
+}
+
+CASE(constructor_throws) {
+  try {
+    delete hide(new Connection);
+  } catch (int) {
+  }
+  return 0;
+}
+
+CASE(destructor_throws) {
+  try {
+    Journal journal;
+  } catch (int) {
+  }
+  return 0;
+}
