@@ -5,6 +5,7 @@ mod files;
 mod install;
 mod launch;
 mod libraries;
+mod profile;
 mod run;
 mod valgrind;
 
@@ -19,6 +20,12 @@ enum Command {
     Run(run::Arguments),
     /// Find leaks, overruns, uses after free and wrong deletes in a program
     Check(Box<check::Arguments>),
+    /// Record how a program uses the heap
+    Profile(profile::record::Arguments),
+    /// Explain a recorded profile
+    Report(profile::report::Arguments),
+    /// Print each new, delete, throw and catch of a program as it happens
+    Trace(profile::trace::Arguments),
     /// Install the command, libraries, headers, and files for CMake and pkg-config
     Install(install::Arguments),
 }
@@ -35,6 +42,9 @@ fn run_subcommand() -> anyhow::Result<ExitCode> {
     match Command::parse() {
         Command::Check(arguments) => check::run(*arguments),
         Command::Run(arguments) => run::run(arguments),
+        Command::Profile(arguments) => profile::record::run(arguments),
+        Command::Report(arguments) => profile::report::run(arguments),
+        Command::Trace(arguments) => profile::trace::run(arguments),
         Command::Install(arguments) => install::run(arguments, Command::command()),
     }
 }

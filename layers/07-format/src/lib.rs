@@ -8,6 +8,7 @@
 
 pub mod check;
 pub mod profile;
+pub mod trace;
 
 mod file;
 mod module;

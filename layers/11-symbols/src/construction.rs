@@ -4,6 +4,7 @@ use crate::{Address, Frame, Sources, Stack, Symbolizer};
 
 /// How far after the call the constructor may start: its arguments are worked out in between.
 const REACH: u64 = 256;
+const COOKIE_REACH: usize = 32;
 const CALL_OPCODE: u8 = 0xe8;
 const CALL_LENGTH: u64 = 5;
 
@@ -36,6 +37,32 @@ impl Symbolizer {
     pub fn type_written_at(&mut self, return_address: Address) -> Option<String> {
         let site = self.stack([return_address]);
         self.sources.type_after_new(site.first()?)
+    }
+
+    /// The size of the cookie and the length in it, if the code after a call to `operator new[]`
+    /// plainly stores a constant there before any constructor runs.
+    pub fn cookie_stored_after(&mut self, return_address: Address) -> Option<(u64, u64)> {
+        self.class_built_after(return_address)?;
+        let depth = self.stack([return_address]).len();
+        let module = self.module_of(return_address)?;
+        let code = module.bytes_from(return_address.offset)?;
+        (0..COOKIE_REACH).find_map(|at| {
+            // mov qword ptr [register + offset], constant
+            let (offset, constant) = match *code.get(at..)? {
+                [0x48 | 0x49, 0xc7, 0..=3 | 6 | 7, ref constant @ ..] => (0, constant),
+                [0x48 | 0x49, 0xc7, 0x04, 0x24, ref constant @ ..] => (0, constant),
+                [0x49, 0xc7, 0x45, offset, ref constant @ ..] => (offset, constant),
+                [0x48 | 0x49, 0xc7, 0x40..=0x43 | 0x46 | 0x47, offset, ref constant @ ..] => {
+                    (offset, constant)
+                }
+                _ => return None,
+            };
+            let is_own = module.calls(return_address.offset + at as u64).len() == depth;
+            is_own.then_some((
+                u64::from(offset) + 8,
+                u32::from_le_bytes(*constant.first_chunk()?).into(),
+            ))
+        })
     }
 
     /// The class whose constructor the line of `site` inlines at `address`, or calls from there.

@@ -111,8 +111,20 @@ pub struct SiteEntry {
     pub stack: StackId,
     /// An [`Origin`].
     pub origin: u8,
-    /// Not zero if the block's constructor had surely returned when the vtable was seen.
-    pub vtable_settled: u8,
+    pub sighting: Sighting,
+}
+
+/// When a vtable was seen in a site's blocks, in the order of how much that proves.
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, FromBytes, KnownLayout)]
+pub struct Sighting(u8);
+
+impl Sighting {
+    pub const NEVER: Self = Self(0);
+    /// Perhaps while a base's constructor ran.
+    pub const EARLY: Self = Self(1);
+    /// After the constructor had returned.
+    pub const SETTLED: Self = Self(2);
 }
 
 impl SiteEntry {
