@@ -102,7 +102,7 @@ fn a_finding_decides_the_exit_status() {
 fn a_crash_gets_a_stack_and_stays_a_crash() {
     let outcome = check(&[], &["crash"]).output();
     assert_eq!(outcome.signal(), Some(libc::SIGSEGV), "{outcome}");
-    outcome.says("was ended by SIGSEGV").says("// crashes").says("was not searched for leaks");
+    outcome.says("was ended by SIGSEGV").says("// crashes").says("not searched for leaks");
 }
 
 #[test]

@@ -21,7 +21,7 @@ mod text;
 pub use construction::constructed_class;
 pub use demangle::{demangle, demangle_type};
 pub use frame::{Frame, Stack, blamed_depth, first_own};
-pub use origin::is_system_path;
+pub use origin::{is_runtime_library, is_system_path};
 pub use shorten::shorten;
 pub use source::{Sources, read_text};
 pub use symbolizer::{Address, ModuleId, Symbolizer};

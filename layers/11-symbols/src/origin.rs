@@ -55,6 +55,11 @@ pub fn is_system_path(path: &str) -> bool {
     SYSTEM_DIRECTORIES.iter().any(|directory| path.starts_with(directory))
 }
 
+/// Whether this is the loader, or the C or C++ library.
+pub fn is_runtime_library(path: &str) -> bool {
+    RUNTIMES.iter().any(|runtime| file_name(path).starts_with(runtime))
+}
+
 /// Whether a frame is one that the program's authors would recognise as theirs.
 pub(crate) fn is_own(frame: &Frame) -> bool {
     let is_system_library = |module| is_system_path(module) && file_name(module).contains(".so");
@@ -63,8 +68,7 @@ pub(crate) fn is_own(frame: &Frame) -> bool {
 
 /// Whether a frame is the language's own library, or code from a system header.
 pub(crate) fn is_runtime(frame: &Frame) -> bool {
-    let name = frame.module.as_deref().map_or("", file_name);
-    let runtime_module = RUNTIMES.iter().any(|runtime| name.starts_with(runtime));
+    let runtime_module = frame.module.as_deref().is_some_and(is_runtime_library);
     let library_source = frame.file.as_deref().is_some_and(|file| {
         LIBRARY_SOURCE_ROOTS.iter().any(|root| file.starts_with(root))
             || LIBRARY_SOURCE_PARTS.iter().any(|part| file.contains(part))

@@ -58,7 +58,7 @@ impl Symbolizer {
         self.module_of(vtable)?.class_name(vtable.offset).map(demangle_type)
     }
 
-    /// The name of the static variable that covers `address`.
+    /// The name of the static variable, or the function, that covers `address`.
     pub fn variable(&self, address: Address) -> Option<String> {
         self.module_of(address)?.symbol(address.offset).map(|symbol| demangle(symbol.name))
     }

@@ -1,5 +1,7 @@
 //! Numbers and names, as sentences need them.
 
+use std::collections::BTreeSet;
+
 use opnew_format::check::Amount;
 pub use opnew_symbols::{counted, grouped};
 
@@ -18,6 +20,16 @@ pub fn sized(bytes: u64) -> String {
 /// `48 bytes in 2 blocks`
 pub fn amount(amount: Amount) -> String {
     format!("{} in {}", bytes(amount.bytes), counted(amount.blocks, "block"))
+}
+
+/// `a, b, c and 7 more`
+pub fn listed(names: &BTreeSet<String>) -> String {
+    const SHOWN: usize = 3;
+    let first = Vec::from_iter(names.iter().take(SHOWN).map(String::as_str)).join(", ");
+    match names.len().saturating_sub(SHOWN) {
+        0 => first,
+        more => format!("{first} and {more} more"),
+    }
 }
 
 pub fn was_or_were(number: u64) -> &'static str {

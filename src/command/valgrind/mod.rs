@@ -57,6 +57,7 @@ pub fn run() -> Result<ExitCode> {
     let (status, records) =
         CheckedRun::prepare(&program, &flags.settings)?.watch(GRACE, &mut first_error)?;
     let mut collector = first_error.collector;
+    collector.show_reachable = flags.log.show_leak_kinds.reachable;
 
     let explainer = Explainer::new(arguments::rerun(&flags.settings, program_words));
     let unseen = Process {

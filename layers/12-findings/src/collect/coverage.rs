@@ -9,22 +9,26 @@ use opnew_reader::Record;
 use super::leaks::last_scan;
 use super::selection::program_name;
 use crate::Report;
+use crate::words::listed;
 
 const GAPS: [(Gap, &str); 6] = [
     (
         Gap::OwnOperators,
-        "has its own operator new or delete: pairings and sizes are checked only for the malloc blocks behind them",
+        "the program has its own operator new or delete, so only the malloc blocks behind them were checked",
     ),
-    (Gap::OwnMalloc, "has its own malloc, whose blocks were not checked"),
+    (Gap::OwnMalloc, "the program has its own malloc, whose blocks were not checked"),
     (
         Gap::GuardMappings,
-        "had more blocks than vm.max_map_count lets this kernel guard; Linux 6.13 has no such limit",
+        "there were more blocks than vm.max_map_count lets this kernel guard; Linux 6.13 has no such limit",
     ),
-    (Gap::GuardMemory, "had more blocks than could be guarded in half of this machine's memory"),
-    (Gap::LeakScanFailed, "could not be searched for leaks, for want of /proc or of memory"),
+    (
+        Gap::GuardMemory,
+        "there were more blocks than could be guarded in half of this machine's memory",
+    ),
+    (Gap::LeakScanFailed, "leaks could not be searched for, for want of /proc or of memory"),
     (
         Gap::ThreadNotStopped,
-        "had a thread that did not stop for the leak scan: a block that only its registers held shows as lost",
+        "a thread did not stop for the leak scan, so a block that only its registers held shows as lost",
     ),
 ];
 
@@ -74,9 +78,12 @@ impl<'a> Coverage<'a> {
             self.settings.leaks && !scanned && !replaced && !root.has(Gap::LeakScanFailed);
         let noted = GAPS.map(|(gap, text)| (root.has(gap), text));
         let seen = [
-            (unscanned, "was not searched for leaks: it crashed, was killed or is still running"),
-            (process.incomplete, "ran out of room for its record, so findings may be missing"),
-            (process.unrecorded_children > 0, "forked children that could not write a record"),
+            (
+                unscanned,
+                "not searched for leaks, since a process crashed, was killed or is still running",
+            ),
+            (process.incomplete, "the record ran out of room, so findings may be missing"),
+            (process.unrecorded_children > 0, "forked children could not write a record"),
         ];
         for (_, text) in noted.into_iter().chain(seen).filter(|&(applies, _)| applies) {
             self.gaps.entry(text).or_default().insert(program_name(process));
@@ -87,7 +94,7 @@ impl<'a> Coverage<'a> {
         report.blind =
             report.totals.processes == 0 || self.own_allocator && report.totals.allocations == 0;
         for (text, programs) in self.gaps {
-            report.gaps.extend(programs.into_iter().map(|program| format!("{program} {text}")));
+            report.gaps.push(format!("{}: {text}", listed(&programs)));
         }
     }
 }

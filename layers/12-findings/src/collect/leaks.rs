@@ -2,14 +2,20 @@
 
 use std::sync::Arc;
 
+use opnew_format::StackId;
 use opnew_format::check::{self as record, Amount, LEAK, Member, SCAN, Scan};
 use opnew_reader::{Process, Record};
+use opnew_symbols::{Stack, is_runtime_library};
 
 use super::escapes::Throws;
 use super::resolver::Resolver;
 use super::selection::is_system;
 use crate::Finding;
 use crate::finding::{Blocks, Detail, Leak};
+
+/// The C library's functions whose blocks are the caller's to release.
+const HANDING_OVER: &[&str] =
+    &["dup", "asprintf", "getline", "getdelim", "realpath", "fopen", "opendir"];
 
 #[derive(Default)]
 pub(super) struct Scanned {
@@ -28,6 +34,7 @@ pub(super) fn read(
     process: &Arc<Process>,
     scan: &Scan,
     bystander: bool,
+    name_reachable: bool,
 ) -> Scanned {
     let record = resolver.record;
     let mut scanned = Scanned::default();
@@ -47,12 +54,16 @@ pub(super) fn read(
             }
             continue;
         }
-        let stack = resolver.stack(entry.allocated);
-        let class = resolver.class(entry.vtable);
         if reachable {
-            scanned.reachable.push(Blocks { amount: entry.roots, class, allocated: stack });
+            if !is_kept_by_runtime(resolver, entry.allocated) {
+                let allocated =
+                    if name_reachable { resolver.stack(entry.allocated) } else { Stack::new() };
+                scanned.reachable.push(Blocks { amount: entry.roots, class: None, allocated });
+            }
             continue;
         }
+        let stack = resolver.stack(entry.allocated);
+        let class = resolver.class(entry.vtable);
         let (cycle, kept) = entry.members(tail);
         let leak = Leak {
             roots: entry.roots,
@@ -82,4 +93,20 @@ fn blocks(resolver: &mut Resolver, member: Member) -> Blocks {
         class: resolver.class(member.vtable),
         allocated: resolver.stack(member.allocated),
     }
+}
+
+/// Valgrind has the runtimes release their own blocks before it looks; opnew leaves them out. Every
+/// process has some, so this reads no debug information.
+fn is_kept_by_runtime(resolver: &mut Resolver, allocated: StackId) -> bool {
+    let record = resolver.record;
+    let path = |location| Some(record.resolve(location)?.0.path.to_string_lossy());
+    let stack = record.stack(allocated);
+    let inside = stack
+        .iter()
+        .take_while(|&&location| path(location).is_some_and(|path| is_runtime_library(&path)));
+    let Some(&called) = inside.last() else { return false };
+    let hands_over = |name: String| HANDING_OVER.iter().any(|known| name.contains(known));
+    Some(&called) == stack.last()
+        || path(stack[0]).is_some_and(|path| !path.contains("c++"))
+            && !resolver.variable(called).is_some_and(hands_over)
 }

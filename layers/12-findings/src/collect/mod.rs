@@ -26,13 +26,21 @@ use crate::{Crash, Finding, Identity, Kind, Report, Suppressions};
 pub struct Collector {
     pub settings: Settings,
     pub selection: Selection,
+    /// Whether reachable blocks are shown, and not just added up.
+    pub show_reachable: bool,
     suppressions: Suppressions,
     symbolizer: Symbolizer,
 }
 
 impl Collector {
     pub fn new(settings: Settings, selection: Selection, suppressions: Suppressions) -> Self {
-        Self { settings, selection, suppressions, symbolizer: Symbolizer::default() }
+        Self {
+            settings,
+            selection,
+            show_reachable: false,
+            suppressions,
+            symbolizer: Symbolizer::default(),
+        }
     }
 
     /// The report on a run. `records` are oldest first, so they start with the program's own.
@@ -46,6 +54,7 @@ impl Collector {
         let mut coverage = Coverage::new(&self.settings, records);
         let (mut findings, mut crashes) = (Vec::new(), Vec::new());
         let subject = self.selection.subject(records);
+        let name_reachable = self.show_reachable || !self.suppressions.is_empty();
         for record in
             records[..count].iter().filter(|record| self.selection.includes(&record.process))
         {
@@ -56,7 +65,7 @@ impl Collector {
             findings.extend(misuse::findings(resolver, &process));
             crashes.extend(misuse::crashes(resolver, &process));
             if let Some(scan) = leaks::last_scan(record) {
-                let scanned = leaks::read(resolver, &process, &scan, bystander);
+                let scanned = leaks::read(resolver, &process, &scan, bystander, name_reachable);
                 findings.extend(scanned.leaks);
                 report.reachable.extend(scanned.reachable);
                 report.excused += scanned.excused;

@@ -32,6 +32,7 @@ impl Explainer {
             _ => None,
         };
         if is_fault
+            && facts.address >= NULL_PAGE
             && facts.stack_overflow == 0
             && self.rerun.guard == Guard::Off
             && crash.failed_new.is_none()

@@ -52,6 +52,10 @@ impl Suppressions {
         Ok(Self(rules))
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub(crate) fn cover(&self, finding: &Finding) -> bool {
         Subject::all_of(finding).any(|subject| self.0.iter().any(|rule| rule.matches(&subject)))
     }

@@ -6,7 +6,7 @@ use opnew_format::check::Guard;
 use opnew_symbols::{first_own, printable};
 
 use super::{CRASHES_SHOWN, TextWriter};
-use crate::words::{amount, bytes, counted, grouped};
+use crate::words::{amount, bytes, counted, grouped, listed};
 use crate::{Kind, OutOfMemory, Report};
 
 const UNCAUGHT_SHOWN: usize = 10;
@@ -89,8 +89,7 @@ impl<W: Write> TextWriter<'_, W> {
             ));
         }
         if report.excused.blocks > 0 {
-            let programs =
-                Vec::from_iter(report.excused_programs.iter().map(String::as_str)).join(", ");
+            let programs = listed(&report.excused_programs);
             notes.push(format!(
                 "system programs ({programs}) leaked {}, which does not fail the run; --only NAME reports them",
                 amount(report.excused)

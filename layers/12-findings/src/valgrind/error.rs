@@ -9,12 +9,6 @@ use crate::suppress::suppression_for;
 use crate::words::grouped;
 use crate::{Explainer, Finding, Kind, Report};
 
-/// The C library's functions whose blocks are the caller's to release.
-const HANDING_OVER: &[&str] = &[
-    "strdup", "strndup", "wcsdup", "asprintf", "getline", "getdelim", "realpath", "fopen",
-    "opendir",
-];
-
 pub(super) struct Error<'a> {
     /// The XML's name for it.
     pub kind: &'static str,
@@ -176,7 +170,7 @@ pub(super) fn loss_records<'a>(
             group("Leak_IndirectlyLost", "indirectly lost", kept, |kinds| kinds.indirect)
         }));
     }
-    for blocks in report.reachable.iter().filter(|blocks| !is_kept_by_runtime(&blocks.allocated)) {
+    for blocks in &report.reachable {
         totals.reachable += blocks.amount;
         records
             .push(group("Leak_StillReachable", "still reachable", blocks, |kinds| kinds.reachable));
@@ -194,18 +188,4 @@ pub(super) fn loss_records<'a>(
         record.what += &format!(" in loss record {} of {all}", grouped(number));
     }
     (records, totals)
-}
-
-/// Valgrind has the C and C++ runtimes release their own blocks before it looks; opnew leaves them out.
-fn is_kept_by_runtime(stack: &Stack) -> bool {
-    let Some(called) = stack.iter().take_while(|frame| !frame.own).last() else { return false };
-    let in_libc = stack[0]
-        .module
-        .as_deref()
-        .is_some_and(|module| module.contains("/libc.so") || module.contains("/ld-linux"));
-    let hands_over = called
-        .function
-        .as_deref()
-        .is_some_and(|name| HANDING_OVER.iter().any(|known| name.contains(known)));
-    !stack.iter().any(|frame| frame.own) || in_libc && !hands_over
 }
