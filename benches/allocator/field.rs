@@ -34,7 +34,7 @@ impl Field {
     }
 
     /// Races every job, checks that all allocators give the same output, and prints the tables.
-    pub fn compare<'a>(&self, heading: &str, jobs: impl Iterator<Item = (&'a str, Run)>) {
+    pub fn compare<'a>(&self, heading: &str, jobs: impl IntoIterator<Item = (&'a str, Run)>) {
         let mut seconds = Table::new("seconds", self.names());
         let mut peaks = Table::new("peak MiB", self.names());
         for (name, job) in jobs {

@@ -1,7 +1,8 @@
 //! Races opnew against glibc, jemalloc, gperftools, snmalloc and mimalloc.
 //!
 //! `cargo bench --bench allocator -- [ROW...] [--with PEER,...] [--rounds N] [--scale X] [--threads N]`,
-//! where a row is a workload, a program, or one of the groups `workloads`, `start-up` and `programs`.
+//! where a row is a workload, a program, or one of the groups `workloads`, `patterns`, `start-up`
+//! and `programs`.
 
 mod field;
 
@@ -23,13 +24,26 @@ const WORKLOADS: [(&str, usize); 10] = [
     ("growing-realloc", 1),
 ];
 
+/// Less usual ones, where a weakness would hide.
+const PATTERNS: [(&str, usize); 8] = [
+    ("scratch-buffers", 2),
+    ("aligned-blocks", 1),
+    ("sparse-stacks", 1),
+    ("page-cache", 1),
+    ("long-queue", 1),
+    ("shifting-sizes", 1),
+    ("tiny-threads", 2),
+    ("shared-table", 8),
+];
+
 /// One start takes about a millisecond, so it takes many to see through the noise.
 const STARTS_PER_ROUND: usize = 40;
 
 fn main() {
     let options = Options::from_args();
     let field = Field::assemble(&options);
-    workloads(&field, &options);
+    field.compare("Allocation-bound workloads", jobs("workloads", &WORKLOADS, &options));
+    field.compare("Less usual patterns", jobs("patterns", &PATTERNS, &options));
     if options.wants("start-up", "") {
         start_up(&field, &options);
     }
@@ -45,16 +59,16 @@ fn source(name: &str) -> String {
     format!("benches/allocator/programs/{name}")
 }
 
-fn workloads(field: &Field, options: &Options) {
-    let parts = ["objects.cpp", "threads.cpp", "buffers.cpp"].map(source);
+/// The jobs for those of `rows` that were asked for.
+fn jobs<'a>(group: &str, rows: &[(&'a str, usize)], options: &Options) -> Vec<(&'a str, Run)> {
+    let parts = ["objects.cpp", "threads.cpp", "buffers.cpp", "patterns.cpp"].map(source);
     let program =
         parts.iter().fold(Build::new(source("main.cpp")), Build::source).flags(["-O2"]).compile();
-    let wanted = WORKLOADS.into_iter().filter(|(name, _)| options.wants("workloads", name));
-    let job = |(name, usual_threads): (&'static str, usize)| {
+    let job = |&(name, usual_threads): &(&'a str, usize)| {
         let threads = options.threads.unwrap_or(usual_threads);
         (name, Run::new(&program).args([name, &options.scale.to_string(), &threads.to_string()]))
     };
-    field.compare("Allocation-bound workloads", wanted.map(job));
+    rows.iter().filter(|(name, _)| options.wants(group, name)).map(job).collect()
 }
 
 fn start_up(field: &Field, options: &Options) {

@@ -7,8 +7,6 @@
 
 namespace {
 
-constexpr std::size_t KiB = 1024;
-
 // Text that is appended to piece by piece, and grows by half when it is full.
 class Buffer {
 public:

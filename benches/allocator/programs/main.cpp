@@ -28,6 +28,14 @@ constexpr Workload workloads[] = {
     {"medium-blocks", medium_blocks, 1},
     {"large-blocks", large_blocks, 1},
     {"growing-realloc", growing_realloc, 1},
+    {"scratch-buffers", scratch_buffers, 1},
+    {"aligned-blocks", aligned_blocks, 1},
+    {"sparse-stacks", sparse_stacks, 1},
+    {"page-cache", page_cache, 1},
+    {"long-queue", long_queue, 1},
+    {"shifting-sizes", shifting_sizes, 1},
+    {"tiny-threads", tiny_threads, 1},
+    {"shared-table", shared_table, 1},
 };
 
 // Every copy does the whole amount of work; the first runs on the main thread.

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <new>
 
+constexpr std::size_t KiB = 1024;
+
 // A workload reads back what it wrote to its blocks and returns the sum, which no allocator may change.
 using Checksum = std::uint64_t;
 
@@ -85,3 +87,12 @@ Checksum short_threads(Job job);
 Checksum medium_blocks(Job job);
 Checksum large_blocks(Job job);
 Checksum growing_realloc(Job job);
+
+Checksum scratch_buffers(Job job);
+Checksum aligned_blocks(Job job);
+Checksum sparse_stacks(Job job);
+Checksum page_cache(Job job);
+Checksum long_queue(Job job);
+Checksum shifting_sizes(Job job);
+Checksum tiny_threads(Job job);
+Checksum shared_table(Job job);
