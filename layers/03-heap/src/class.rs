@@ -100,9 +100,9 @@ impl Shape {
         usize::from(self.granules) * GRANULE
     }
 
-    /// The shortest slab of at least 64 KiB, or of the most blocks, that wastes under 1/32.
+    /// The shortest slab of at least 32 KiB, or of the most blocks, that wastes under 1/32.
     const fn of(size: usize) -> Self {
-        let mut length = if size < 64 { size * MAX_SLAB_BLOCKS } else { 64 << 10 };
+        let mut length = if size < 32 { size * MAX_SLAB_BLOCKS } else { 32 << 10 };
         while length % size > length / 32 {
             length += GRANULE;
         }

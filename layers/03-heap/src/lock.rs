@@ -8,7 +8,7 @@
 use core::cell::UnsafeCell;
 use core::ops::{Deref, DerefMut};
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
-use core::sync::atomic::{AtomicBool, compiler_fence};
+use core::sync::atomic::{AtomicBool, AtomicU32, compiler_fence};
 use opnew_sys::lock::RawLock;
 use opnew_sys::pages::{PAGE, Pages};
 
@@ -18,12 +18,13 @@ pub const STORE_WORD: usize = SHELF_WORDS;
 pub const METADATA_WORD: usize = SHELF_WORDS + 1;
 
 #[repr(align(64))]
-struct Word(RawLock);
+struct Word(RawLock, AtomicU32);
 
 #[repr(align(4096))]
 struct Words([Word; PAGE / 64]);
 
-static WORDS: Words = Words([const { Word(RawLock::new()) }; PAGE / 64]);
+static WORDS: Words = Words([const { Word(RawLock::new(), AtomicU32::new(0)) }; PAGE / 64]);
+static GENERATION: &AtomicU32 = &WORDS.0[0].1;
 static ARMED: AtomicBool = AtomicBool::new(false);
 
 /// Call before any lock is taken.
@@ -39,6 +40,7 @@ fn arm() {
     extern "C" fn free_all() {
         // SAFETY: the threads that held these did not come along.
         WORDS.0.iter().for_each(|word| unsafe { word.0.release() });
+        GENERATION.store(0, Relaxed);
     }
     let page = Pages { start: &raw const WORDS as usize, length: PAGE };
     // SAFETY: zero is a free lock.
@@ -46,6 +48,15 @@ fn arm() {
     if !ARMED.swap(true, Relaxed) && !wiped {
         opnew_sys::fork::in_every_child(free_all);
     }
+}
+
+/// A number that differs from that of every process that this one was forked from.
+pub fn generation() -> u32 {
+    static LAST: AtomicU32 = AtomicU32::new(0);
+    if GENERATION.load(Relaxed) == 0 {
+        let _ = GENERATION.compare_exchange(0, LAST.fetch_add(1, Relaxed) + 1, Relaxed, Relaxed);
+    }
+    GENERATION.load(Relaxed)
 }
 
 pub trait Forget {

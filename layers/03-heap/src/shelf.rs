@@ -14,6 +14,9 @@ use core::ptr;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use opnew_sys::pages::PAGE;
 
+/// A class with this many slabs is likely to fill its next one, and wastes little if not.
+const BUSY_SLABS: u32 = 8;
+
 #[repr(align(64))]
 pub struct Shelf {
     /// A bit for each class that has a partial slab, for a look without the lock.
@@ -26,8 +29,8 @@ pub struct Contents {
     partial: [SpanList; CLASS_SLOTS],
     /// Only a separate heap lists its full slabs and large blocks, to release them all at once.
     pub held: Option<SpanList>,
-    /// A bit for each class that has used up a slab.
-    busy_classes: u128,
+    /// How many slabs each class has.
+    slab_counts: [u32; CLASS_SLOTS],
     /// Bytes in all of its spans, and how many of those are handed out.
     pub span_bytes: usize,
     pub lent_bytes: usize,
@@ -38,7 +41,7 @@ impl Forget for Contents {
     fn forget(&mut self) {
         self.partial = [SpanList::EMPTY; _];
         self.held = self.held.and(Some(SpanList::EMPTY));
-        (self.span_bytes, self.lent_bytes) = (0, 0);
+        (self.span_bytes, self.lent_bytes, self.slab_counts) = (0, 0, [0; _]);
         self.epoch += 1;
     }
 }
@@ -55,7 +58,7 @@ impl Shelf {
         let contents = Contents {
             partial: [SpanList::EMPTY; _],
             held: if is_separate { Some(SpanList::EMPTY) } else { None },
-            busy_classes: 0,
+            slab_counts: [0; _],
             span_bytes: 0,
             lent_bytes: 0,
             epoch: 0,
@@ -98,7 +101,6 @@ impl Shelf {
             missing -= Slab { span, shape }.take(&mut slots[..missing]);
             if span.count() == 0 {
                 contents.partial[class.index()].remove(span);
-                contents.busy_classes |= 1 << class.index();
                 contents.held.iter_mut().for_each(|held| held.push_back(span));
             }
         }
@@ -108,13 +110,14 @@ impl Shelf {
     }
 
     fn add_slab(&'static self, contents: &mut Contents, class: Class) -> Option<&'static Span> {
-        let is_busy = contents.busy_classes >> class.index() & 1 == 1;
+        let is_busy = contents.slab_counts[class.index()] >= BUSY_SLABS;
         let fill = if is_busy && class.size() <= PAGE { Fill::Dense } else { Fill::Unknown };
         let span = Store::take_slab(class, fill, contents.held.is_none())?;
         span.set_shelf(Some(self));
         span.set_epoch(contents.epoch);
         Slab { span, shape: class.shape() }.free_all();
         contents.span_bytes += span.length();
+        contents.slab_counts[class.index()] += 1;
         contents.partial[class.index()].push_back(span);
         Some(span)
     }
@@ -166,6 +169,7 @@ impl Contents {
         if span.count() == shape.blocks() {
             partial.remove(span);
             self.span_bytes -= span.length();
+            self.slab_counts[class.index()] -= 1;
             Store::give(span);
         }
         given
@@ -184,6 +188,6 @@ impl Contents {
                 Store::give(span);
             }
         }
-        (self.span_bytes, self.lent_bytes, self.busy_classes) = (0, 0, 0);
+        (self.span_bytes, self.lent_bytes, self.slab_counts) = (0, 0, [0; _]);
     }
 }

@@ -2,10 +2,12 @@
 
 mod budget;
 mod front;
+mod lodging;
 mod policy;
 mod thread;
 
-pub use thread::{allocate, cached_bytes, drain, release, sweep_if_asked};
+pub use lodging::cached_bytes;
+pub use thread::{allocate, drain, release, sweep_if_asked};
 
 use crate::block::{Block, stop_at_bad_release};
 use crate::class::{CLASS_SLOTS, Class};
@@ -36,7 +38,7 @@ impl Cache {
         Self {
             front,
             policies: [Policy::NEW; _],
-            seat: Seat::claim(),
+            seat: Seat::GUEST,
             budget: Budget::NEW,
             sweeps_seen: SWEEPS.load(Relaxed),
         }
@@ -109,6 +111,7 @@ impl Cache {
         let sweeps = SWEEPS.load(Relaxed);
         if core::mem::replace(&mut self.sweeps_seen, sweeps) != sweeps {
             self.close_bins(Policy::is_idle);
+            lodging::clear_parked(Policy::is_idle);
         }
     }
 

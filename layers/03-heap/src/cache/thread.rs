@@ -1,76 +1,38 @@
 //! Gives each thread its cache, and takes it back when the thread ends.
 
 use super::Cache;
-use super::front::Front;
+use super::lodging::{self, Lodging};
 use crate::block::Block;
 use crate::class::Class;
+use crate::lock;
 use crate::settings::Gate;
 use crate::shelf::Shelf;
 use crate::shelves::Seat;
-use crate::{lock, metadata};
-use core::cell::UnsafeCell;
 use core::ffi::c_void;
-use core::mem::MaybeUninit;
 use core::ptr::{self, NonNull};
-use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
+use core::sync::atomic::AtomicU32;
+use core::sync::atomic::Ordering::{AcqRel, Acquire};
 
 // The calls made so far up to `WARM_UP`, or `ENDED`, or the address of the thread's `Lodging`.
 opnew_sys::thread_word!(mod own = "opnew_own_cache");
 
-/// A thread gets its cache only after this many calls. glibc frees a few blocks after it has run
-/// a thread's destructors, and a cache made then would never be taken back.
+/// A thread gets its cache only after this many calls. Many never make more, and the blocks that
+/// a new thread is handed go home, where they share no cache line with another thread's.
 const WARM_UP: usize = 16;
 const ENDED: usize = WARM_UP + 1;
 
-/// The memory of one thread's cache. It stays on [`LODGINGS`] for the next thread.
-#[repr(C)]
-struct Lodging {
-    front: Front,
-    cache: UnsafeCell<MaybeUninit<Cache>>,
-    taken: AtomicBool,
-    next: AtomicPtr<Lodging>,
-}
-
-static LODGINGS: AtomicPtr<Lodging> = AtomicPtr::new(ptr::null_mut());
-
-fn lodgings() -> impl Iterator<Item = &'static Lodging> {
-    // SAFETY: lodgings are never unlinked or unmapped.
-    let follow = |link: &AtomicPtr<Lodging>| unsafe { link.load(Acquire).as_ref() };
-    core::iter::successors(follow(&LODGINGS), move |lodging| follow(&lodging.next))
-}
-
-impl Lodging {
-    fn take() -> Option<&'static Self> {
-        let claim = |free: &&Self| !free.taken.load(Relaxed) && !free.taken.swap(true, Acquire);
-        lodgings().find(claim).or_else(|| {
-            let lodging = metadata::keep(Self {
-                front: Front::new(),
-                cache: UnsafeCell::new(MaybeUninit::uninit()),
-                taken: AtomicBool::new(true),
-                next: AtomicPtr::default(),
-            })?;
-            LODGINGS.update(Release, Acquire, |first| {
-                lodging.next.store(first, Relaxed);
-                ptr::from_ref(lodging).cast_mut()
-            });
-            Some(lodging)
-        })
-    }
-
-    #[inline]
-    fn current() -> Option<&'static Self> {
-        let word = own::get();
-        // SAFETY: only `move_in` stores a value this high.
-        (word > ENDED).then(|| unsafe { &*(word as *const Self) })
-    }
+#[inline]
+fn current() -> Option<&'static Lodging> {
+    let word = own::get();
+    // SAFETY: only `move_in` stores a value this high.
+    (word > ENDED).then(|| unsafe { &*(word as *const Lodging) })
 }
 
 /// Runs `work` on the calling thread's cache, if it has one. `work` calls nothing that allocates.
 #[inline]
 fn with_cache<T>(work: impl FnOnce(&mut Cache) -> T) -> Option<T> {
-    // SAFETY: `move_in` initialised the cache, and only this thread reaches it.
-    Lodging::current().map(|lodging| work(unsafe { (*lodging.cache.get()).assume_init_mut() }))
+    // SAFETY: this thread holds the lodging.
+    current().map(|lodging| unsafe { lodging.with_cache(work) })
 }
 
 #[inline]
@@ -97,17 +59,14 @@ pub unsafe fn release(class: Class, block: Block) {
     }
 }
 
-/// Gives back everything that the calling thread has cached.
+/// Gives back everything that the calling thread, or any that has ended, has cached.
 pub fn drain() {
+    lodging::clear_parked(|_, _| true);
     with_cache(|cache| cache.close_bins(|_, _| true));
 }
 
 pub fn sweep_if_asked() {
     with_cache(Cache::sweep_if_asked);
-}
-
-pub fn cached_bytes() -> usize {
-    lodgings().map(|lodging| lodging.front.cached_bytes()).sum()
 }
 
 #[cold]
@@ -129,8 +88,6 @@ fn count_uncached_call() {
 
 fn move_in() {
     let Some(lodging) = Lodging::take() else { return };
-    // SAFETY: the lodging is this thread's alone.
-    unsafe { (*lodging.cache.get()).write(Cache::new(&lodging.front)) };
     own::set(ptr::from_ref(lodging) as usize);
     for gate in [Gate::Main, Gate::Operators].into_iter().filter(|gate| gate.is_open()) {
         gate.lead_to(Some(&lodging.front));
@@ -140,12 +97,10 @@ fn move_in() {
 extern "C" fn move_out(_: *mut c_void) {
     Gate::Main.lead_to(None);
     Gate::Operators.lead_to(None);
-    drain();
-    with_cache(|cache| cache.seat.leave());
-    if let Some(lodging) = Lodging::current() {
-        lodging.taken.store(false, Release);
-    }
+    let lodging = current();
     own::set(ENDED);
+    // SAFETY: this thread held the lodging, and no longer leads to it.
+    lodging.inspect(|lodging| unsafe { lodging.leave() });
 }
 
 fn call_at_thread_exit() -> Option<()> {

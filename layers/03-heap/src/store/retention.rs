@@ -1,7 +1,8 @@
 //! Decides how much free memory stays resident.
 //!
 //! There is no background thread, so a program that goes idle keeps what it has. That is capped at
-//! `FLOOR + live / 8 + earned`, where a program earns by needing again what was just purged.
+//! `FLOOR + live / 8 + allowance`. A program earns its allowance by needing again what was just
+//! purged. It counts only up to half of `live`, until that has become a habit.
 
 use core::time::Duration;
 
@@ -18,6 +19,8 @@ pub struct Levels {
 
 pub struct Retention {
     earned: usize,
+    /// Bytes that were needed again within the period that they were purged in.
+    regretted: usize,
     purged_this_period: usize,
     period_start: Duration,
     /// The lowest `dirty` of this period: that much was not needed.
@@ -28,15 +31,21 @@ pub struct Retention {
 impl Retention {
     pub const NEW: Self = Self {
         earned: 0,
+        regretted: 0,
         purged_this_period: 0,
         period_start: Duration::ZERO,
         unneeded: 0,
         highest_footprint: 0,
     };
 
+    fn allowance(&self, live: usize) -> usize {
+        let is_habit = self.regretted > 2 * self.highest_footprint;
+        if is_habit { self.earned } else { self.earned.min(live / 2) }
+    }
+
     /// How much to purge after memory was freed.
     pub fn over_cap(&self, levels: Levels) -> usize {
-        let cap = FLOOR + levels.live / 8 + self.earned;
+        let cap = FLOOR + levels.live / 8 + self.allowance(levels.live);
         // Going well below the cap keeps purges few and large.
         if levels.dirty > cap { levels.dirty - cap + FLOOR / 2 } else { 0 }
     }
@@ -45,10 +54,11 @@ impl Retention {
     pub fn over_peak(&mut self, levels: Levels, fresh: usize) -> usize {
         let regretted = fresh.min(self.purged_this_period);
         self.purged_this_period -= regretted;
-        self.earned = (self.earned + regretted / 4).min(MAX_EARNED);
+        self.regretted += regretted;
+        self.earned = (self.earned + regretted / 2).min(MAX_EARNED);
 
         let footprint = levels.live + levels.dirty;
-        let spare = levels.dirty.saturating_sub(TRIFLE + levels.live / 32 + self.earned);
+        let spare = levels.dirty.saturating_sub(TRIFLE + levels.live / 32 + self.earned / 2);
         let excess = footprint.saturating_sub(self.highest_footprint).min(spare);
         self.highest_footprint = self.highest_footprint.max(footprint - excess);
         excess
@@ -75,6 +85,7 @@ impl Retention {
         }
         let unneeded = if delay.is_zero() { dirty } else { self.unneeded };
         self.earned = self.earned.saturating_sub(unneeded);
+        self.regretted = if self.earned == 0 { 0 } else { self.regretted };
         (self.period_start, self.unneeded, self.purged_this_period) = (now, dirty, 0);
         Some(unneeded)
     }

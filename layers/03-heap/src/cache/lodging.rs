@@ -1,0 +1,128 @@
+//! The memory of the thread caches, which passes from each thread to a later one.
+
+use super::Cache;
+use super::front::Front;
+use super::policy::Policy;
+use crate::shelves::Seat;
+use crate::{lock, metadata};
+use core::cell::UnsafeCell;
+use core::ptr;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicPtr, AtomicUsize};
+
+#[repr(C)]
+pub struct Lodging {
+    pub front: Front,
+    cache: UnsafeCell<Option<Cache>>,
+    /// Who holds it: `VACANT`, `PARKED`, or a thread.
+    tenant: AtomicUsize,
+    next: AtomicPtr<Lodging>,
+}
+
+const VACANT: usize = 0;
+const PARKED: usize = 1;
+
+static ALL: AtomicPtr<Lodging> = AtomicPtr::new(ptr::null_mut());
+/// The last threads to end leave their caches full, so that short-lived threads start warm.
+static PARKING: [AtomicPtr<Lodging>; 4] = [const { AtomicPtr::new(ptr::null_mut()) }; _];
+
+fn follow(link: *mut Lodging) -> Option<&'static Lodging> {
+    // SAFETY: lodgings are never unmapped.
+    unsafe { link.as_ref() }
+}
+
+fn all() -> impl Iterator<Item = &'static Lodging> {
+    core::iter::successors(follow(ALL.load(Acquire)), |lodging| follow(lodging.next.load(Acquire)))
+}
+
+fn unpark(place: &AtomicPtr<Lodging>) -> Option<&'static Lodging> {
+    follow(place.load(Relaxed)).and_then(|_| follow(place.swap(ptr::null_mut(), Acquire)))
+}
+
+pub fn cached_bytes() -> usize {
+    all().map(|lodging| lodging.front.cached_bytes()).sum()
+}
+
+/// Empties the chosen bins of the caches that ended threads left.
+pub fn clear_parked(chosen: fn(&mut Policy, usize) -> bool) {
+    for lodging in PARKING.iter().filter_map(unpark) {
+        // SAFETY: whoever unparks a lodging holds it.
+        unsafe {
+            lodging.with_cache(|cache| cache.close_bins(chosen));
+            lodging.park();
+        }
+    }
+}
+
+impl Lodging {
+    pub fn take() -> Option<&'static Self> {
+        // A thread that first allocates in its last destructor never leaves. It has ended if this
+        // thread has its address, unless a `fork` came between and may have caught it mid-way.
+        let tenant = opnew_sys::thread::pointer() ^ (lock::generation() as usize) << 47;
+        if let Some(abandoned) = all().find(|lodging| lodging.tenant.load(Relaxed) == tenant) {
+            return Some(abandoned);
+        }
+        let claim = |lodging: &&Self| {
+            lodging.tenant.load(Relaxed) == VACANT
+                && lodging.tenant.compare_exchange(VACANT, tenant, Acquire, Relaxed).is_ok()
+        };
+        let lodging = PARKING
+            .iter()
+            .find_map(unpark)
+            .or_else(|| all().find(claim))
+            .or_else(|| Self::build(tenant))?;
+        lodging.tenant.store(tenant, Relaxed);
+        // SAFETY: it is this thread's now.
+        unsafe { lodging.with_cache(|cache| cache.seat = Seat::claim()) };
+        Some(lodging)
+    }
+
+    fn build(tenant: usize) -> Option<&'static Self> {
+        let lodging = metadata::keep(Self {
+            front: Front::new(),
+            cache: UnsafeCell::new(None),
+            tenant: AtomicUsize::new(tenant),
+            next: AtomicPtr::default(),
+        })?;
+        // SAFETY: no other thread knows of it yet.
+        unsafe { *lodging.cache.get() = Some(Cache::new(&lodging.front)) };
+        ALL.update(Release, Acquire, |first| {
+            lodging.next.store(first, Relaxed);
+            ptr::from_ref(lodging).cast_mut()
+        });
+        Some(lodging)
+    }
+
+    /// # Safety
+    /// The caller holds the lodging, and is not inside another such call on it.
+    #[inline]
+    pub unsafe fn with_cache<T>(&self, work: impl FnOnce(&mut Cache) -> T) -> T {
+        // SAFETY: `build` made the cache, and the caller's promise makes this the only reference.
+        work(unsafe { (*self.cache.get()).as_mut().unwrap_unchecked() })
+    }
+
+    /// # Safety
+    /// The caller holds the lodging, and gives it up.
+    pub unsafe fn leave(&'static self) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.with_cache(|cache| cache.seat.leave());
+            self.park();
+        }
+    }
+
+    /// # Safety
+    /// As for [`Lodging::leave`].
+    unsafe fn park(&'static self) {
+        self.tenant.store(PARKED, Relaxed);
+        let own = ptr::from_ref(self).cast_mut();
+        let takes = |place: &AtomicPtr<Self>| {
+            place.compare_exchange(ptr::null_mut(), own, Release, Relaxed).is_ok()
+        };
+        if !PARKING.iter().any(takes) {
+            // SAFETY: the caller still holds it.
+            unsafe { self.with_cache(|cache| cache.close_bins(|_, _| true)) };
+            self.tenant.store(VACANT, Release);
+        }
+    }
+}
