@@ -1,4 +1,4 @@
-//! Handlers for the child of a `fork`.
+//! Handlers for `fork`. glibc may allocate as one is added, once it holds 48.
 
 use core::ffi::c_void;
 
@@ -14,7 +14,12 @@ unsafe extern "C" {
     ) -> i32;
 }
 
-/// glibc may allocate here, once it holds 48 handlers.
+/// Runs `after` in both the parent and the child.
+pub fn around(before: extern "C" fn(), after: extern "C" fn()) {
+    // SAFETY: the libraries are never unloaded.
+    unsafe { __register_atfork(Some(before), Some(after), Some(after), core::ptr::null_mut()) };
+}
+
 pub fn in_every_child(handler: extern "C" fn()) {
     // SAFETY: the libraries are never unloaded.
     unsafe { __register_atfork(None, None, Some(handler), core::ptr::null_mut()) };

@@ -16,3 +16,5 @@ pub mod thread;
 
 mod linkage;
 mod thread_word;
+
+pub use linkage::NoAllocator;

@@ -1,5 +1,7 @@
 //! What stable Rust cannot say about symbols and libraries.
 
+use core::alloc::{GlobalAlloc, Layout};
+
 /// The address that the linker or loader bound `$symbol` to. The compiler cannot see through it,
 /// so it never stands in a definition of the same name from this library.
 ///
@@ -45,15 +47,22 @@ macro_rules! on_load_and_exit {
 }
 
 /// What a crate needs to become a library without `std`. Has no effect in other builds.
+/// A library that uses `alloc` names its allocator, a unit struct.
 #[macro_export]
 macro_rules! standalone_library {
     () => {
+        $crate::standalone_library!($crate::NoAllocator);
+    };
+    ($allocator:path) => {
         #[cfg(panic = "abort")]
         const _: () = {
             #[panic_handler]
             fn panic(info: &::core::panic::PanicInfo) -> ! {
                 $crate::stderr::die(format_args!("internal error: {info}"))
             }
+
+            #[global_allocator]
+            static ALLOCATOR: $allocator = $allocator;
 
             // The precompiled `core` names this routine. No Rust frame here ever unwinds.
             #[unsafe(no_mangle)]
@@ -63,4 +72,16 @@ macro_rules! standalone_library {
             }
         };
     };
+}
+
+/// Some crates link `alloc` even when they are given an allocator of their own.
+pub struct NoAllocator;
+
+// SAFETY: an allocator may fail every request.
+unsafe impl GlobalAlloc for NoAllocator {
+    unsafe fn alloc(&self, _: Layout) -> *mut u8 {
+        core::ptr::null_mut()
+    }
+
+    unsafe fn dealloc(&self, _: *mut u8, _: Layout) {}
 }

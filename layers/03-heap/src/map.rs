@@ -16,7 +16,7 @@ pub const REGION: usize = 1 << 32;
 const LEAF_GRANULES: usize = REGION / GRANULE;
 const REGIONS: usize = (1 << 47) / REGION;
 
-/// The C++ header reads this layout; see `include/opnew/detail/cache.hpp`.
+/// The C++ header reads this layout; see `include/opnew/cache.hpp`.
 #[repr(C)]
 pub struct Root {
     /// Each leaf's distance from `no_classes`, so that a missing leaf needs no test.

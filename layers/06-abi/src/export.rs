@@ -119,6 +119,22 @@ macro_rules! export_allocator {
                 "opnew_get_stats" (stats: *mut Usage) -> () = stats.write(B::usage());
                 "opnew_purge" () -> usize = B::purge();
                 "opnew_owns" (block: P) -> c_int = ::core::ptr::NonNull::new(block).is_some_and(B::owns).into();
+
+                "opnew_allocate" (size: usize, align: usize, or: OnFailure) -> P = pool_allocate::<B>(size, align, or);
+                "opnew_deallocate" (block: P, size: usize, align: usize) -> () = pool_release::<B>(block, size, align);
+                "opnew_deallocate_wiped" (block: P, size: usize, align: usize) -> () = pool_release_wiped::<B>(block, size, align);
+
+                "opnew_arena_allocate_layout_1" (arena: &Arena<B>, size: usize, align: usize, or: OnFailure) -> P = arena_allocate(arena, size, align, or);
+                "opnew_arena_defer" (arena: &Arena<B>, finisher: &Finisher, or: OnFailure) -> P = arena_defer(arena, finisher, or);
+                "opnew_arena_reset" (arena: &Arena<B>) -> () = arena.reset();
+                "opnew_arena_destroy" (arena: &Arena<B>) -> () = arena.destroy();
+                "opnew_arena_usage" (arena: &Arena<B>) -> RegionUsage = arena.usage();
+
+                "opnew_heap_create" (or: OnFailure) -> P = heap_create::<B>(or);
+                "opnew_heap_allocate" (heap: &Heap, size: usize, align: usize, or: OnFailure) -> P = heap_allocate::<B>(heap, size, align, or);
+                "opnew_heap_reset" (heap: &Heap) -> () = heap.reset::<B>();
+                "opnew_heap_destroy" (heap: ::core::ptr::NonNull<Heap>) -> () = Heap::destroy::<B>(heap);
+                "opnew_heap_usage" (heap: &Heap) -> RegionUsage = heap.usage();
             }
 
             $($extra)*

@@ -18,6 +18,7 @@ pub struct Host {
     pub(crate) owns: extern "C" fn(NonNull<u8>) -> bool,
     pub(crate) usage: extern "C" fn() -> Usage,
     pub(crate) purge: extern "C" fn() -> usize,
+    pub(crate) sees_every_block: extern "C" fn() -> bool,
     welcome: extern "C" fn(usize, usize),
 }
 
@@ -43,6 +44,7 @@ impl Host {
             owns: in_c!(owns(block: NonNull<u8>) -> bool),
             usage: in_c!(usage() -> Usage),
             purge: in_c!(purge() -> usize),
+            sees_every_block: in_c!(sees_every_block() -> bool),
             welcome: replacements::welcome_guest,
         }
     }

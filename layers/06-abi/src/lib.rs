@@ -11,12 +11,14 @@ mod export;
 mod foreign;
 mod host;
 mod production;
+mod regions;
 mod replacements;
 
 pub use backend::{Backend, Form, MIN_ALIGN, Release, Request};
 pub use foreign::glibc;
 pub use opnew_heap::Usage;
 pub use production::Production;
+pub use regions::{Arena, RegionUsage};
 pub use replacements::{Replacements, owns_free, replacements};
 
 /// For the export macros.
@@ -26,6 +28,7 @@ pub mod exported {
     pub use crate::host::Host;
     pub use crate::malloc::*;
     pub use crate::operators::{Variant, delete, new};
+    pub use crate::regions::*;
     pub use core::ffi::c_int;
     pub use libc::{FILE, mallinfo as Mallinfo, mallinfo2 as Mallinfo2};
 }

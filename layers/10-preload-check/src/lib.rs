@@ -9,13 +9,9 @@ mod unchecked;
 
 use opnew_check::{Checker, process};
 
-opnew_sys::standalone_library!();
+opnew_sys::standalone_library!(opnew_check::Scratch);
 opnew_abi::export_allocator!(Checker);
 opnew_throw::export_exceptions!(Checker);
-
-#[cfg(panic = "abort")]
-#[global_allocator]
-static SCRATCH: opnew_check::Scratch = opnew_check::Scratch;
 
 #[used]
 #[unsafe(link_section = ".init_array")]

@@ -1,4 +1,5 @@
 // What C and glibc promise of malloc and its relatives.
+#include <dlfcn.h>
 #include <errno.h>
 #include <malloc.h>
 #include <stdlib.h>
@@ -8,7 +9,6 @@
 
 #include "cases.h"
 
-// C23; older headers lack them, and a preloaded program finds them only at run time.
 __attribute__((weak)) void free_sized(void *block, size_t size);
 __attribute__((weak)) void free_aligned_sized(void *block, size_t alignment, size_t size);
 
@@ -139,14 +139,18 @@ CASE(realloc_keeps_the_contents_between_any_two_sizes) {
 }
 
 CASE(every_way_to_release_frees_the_block) {
-  REQUIRE(free_sized && free_aligned_sized);
+  // C23. Older headers lack them, and a preloaded program finds them only at run time.
+  void (*release_sized)(void *, size_t) = free_sized ? free_sized : dlsym(RTLD_DEFAULT, "free_sized");
+  void (*release_aligned)(void *, size_t, size_t) =
+      free_aligned_sized ? free_aligned_sized : dlsym(RTLD_DEFAULT, "free_aligned_sized");
+  REQUIRE(release_sized && release_aligned);
   for (size_t round = 0; round < 2000; ++round) {
     REQUIRE(realloc(filled(64 * KiB, 1), opaque_size(0)) == NULL);
-    free_sized(filled(64 * KiB, 1), 64 * KiB);
-    free_aligned_sized(memset(aligned_alloc(256, 64 * KiB), 1, 64 * KiB), 256, 64 * KiB);
+    release_sized(filled(64 * KiB, 1), 64 * KiB);
+    release_aligned(memset(aligned_alloc(256, 64 * KiB), 1, 64 * KiB), 256, 64 * KiB);
   }
   free(opaque(NULL));
-  free_sized(NULL, 8);
+  release_sized(NULL, 8);
   REQUIRE_BELOW(resident_bytes(), 32 * MiB);
 }
 

@@ -1,6 +1,6 @@
 //! The fast path: a stack of free blocks for each class, in the calling thread's own memory.
 //!
-//! The C++ header inlines the same pop and push, in `include/opnew/detail/cache.hpp`. If this
+//! The C++ header inlines the same pop and push, in `include/opnew/cache.hpp`. If this
 //! layout changes, so must the version in the name of the thread-local word.
 
 use crate::block::Block;

@@ -1,12 +1,34 @@
 //! Under a sanitizer or Valgrind, opnew passes every block on, so that the tool sees them all.
 
 use super::{Functions, glibc};
-use crate::{Backend, MIN_ALIGN, Release, Request};
+use crate::{Backend, Form, Release, Request};
+use core::ffi::CStr;
 use core::ptr::NonNull;
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use opnew_sys::bound_address;
 use opnew_sys::elf::{self, Module};
 
 pub struct Debugger;
+
+type Operator = unsafe extern "C" fn(usize, usize) -> *mut u8;
+
+/// The plain and the aligned form.
+const NEW: [&CStr; 2] = [c"_ZnwmRKSt9nothrow_t", c"_ZnwmSt11align_val_tRKSt9nothrow_t"];
+const DELETE: [&CStr; 2] = [c"_ZdlPv", c"_ZdlPvSt11align_val_t"];
+
+/// The program may release the header's blocks with `delete`, and the tool checks the pairing.
+/// So they come from the `operator new` that the tool has put, or catches, in front of ours.
+fn operator(form: Form, align: usize, names: [&CStr; 2]) -> Option<Operator> {
+    static FOUND: [AtomicUsize; 4] = [const { AtomicUsize::new(0) }; _];
+    let name =
+        matches!(form, Form::Pool | Form::Region).then_some(names[usize::from(align > 0)])?;
+    let found = &FOUND[2 * usize::from(names == DELETE) + usize::from(align > 0)];
+    if found.load(Relaxed) == 0 {
+        found.store(elf::find_module(|module| module.symbol(name))?, Relaxed);
+    }
+    // SAFETY: each of the four takes at most two words that matter.
+    unsafe { core::mem::transmute::<usize, Option<Operator>>(found.load(Relaxed)) }
+}
 
 impl Debugger {
     pub fn is_present() -> bool {
@@ -22,6 +44,7 @@ impl Debugger {
                 c"__interceptor_free",
                 c"__interceptor_realloc",
                 c"__interceptor_malloc_usable_size",
+                c"__interceptor_malloc",
             ];
             return SANITIZER.find(names, |name| elf::find_module(|module| module.symbol(name)));
         }
@@ -30,7 +53,7 @@ impl Debugger {
             let name = module.file_name();
             (name.starts_with(b"vgpreload_") && !name.starts_with(b"vgpreload_core")).then_some(())
         };
-        if !VALGRIND.found.load(core::sync::atomic::Ordering::Relaxed) {
+        if !VALGRIND.found.load(Relaxed) {
             elf::find_module(is_tool)?;
         }
         VALGRIND.find(glibc::NAMES, glibc::symbol)
@@ -39,7 +62,11 @@ impl Debugger {
 
 impl Backend for Debugger {
     fn allocate(request: Request) -> Option<NonNull<u8>> {
-        let block = Self::functions()?.allocate(request.size, request.align.max(MIN_ALIGN))?;
+        if let Some(new) = operator(request.form, request.align, NEW) {
+            // SAFETY: this is a nothrow `operator new`, which does not read its tag.
+            return NonNull::new(unsafe { new(request.size, request.align) });
+        }
+        let block = Self::functions()?.allocate(request.size, request.align)?;
         if request.zeroed {
             // SAFETY: the block is new, and that large.
             unsafe { block.write_bytes(0, request.size) };
@@ -47,7 +74,12 @@ impl Backend for Debugger {
         Some(block)
     }
 
-    unsafe fn release(block: NonNull<u8>, _: Release) {
+    unsafe fn release(block: NonNull<u8>, release: Release) {
+        if let Some(delete) = operator(release.form, release.align, DELETE) {
+            // SAFETY: the caller owns the block.
+            unsafe { delete(block.as_ptr() as usize, release.align) };
+            return;
+        }
         // SAFETY: the caller owns the block.
         Self::functions().inspect(|functions| unsafe { functions.release(block) });
     }

@@ -4,6 +4,7 @@ pub mod debugger;
 pub mod deepbind;
 pub mod glibc;
 
+use crate::MIN_ALIGN;
 use core::ffi::CStr;
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -11,7 +12,7 @@ use core::sync::atomic::{AtomicBool, AtomicUsize};
 
 /// The core of a `malloc` family, found by name.
 struct Functions {
-    addresses: [AtomicUsize; 4],
+    addresses: [AtomicUsize; 5],
     found: AtomicBool,
 }
 
@@ -20,8 +21,8 @@ impl Functions {
         Self { addresses: [const { AtomicUsize::new(0) }; _], found: AtomicBool::new(false) }
     }
 
-    /// `names` are those of `memalign`, `free`, `realloc` and `malloc_usable_size`.
-    fn find(&self, names: [&CStr; 4], look_up: impl Fn(&CStr) -> Option<usize>) -> Option<&Self> {
+    /// `names` are those of `memalign`, `free`, `realloc`, `malloc_usable_size` and `malloc`.
+    fn find(&self, names: [&CStr; 5], look_up: impl Fn(&CStr) -> Option<usize>) -> Option<&Self> {
         if !self.found.load(Acquire) {
             for (slot, name) in self.addresses.iter().zip(names) {
                 slot.store(look_up(name)?, Relaxed);
@@ -47,8 +48,10 @@ impl Functions {
     }
 
     fn allocate(&self, size: usize, align: usize) -> Option<NonNull<u8>> {
-        // SAFETY: `memalign` takes any size.
-        NonNull::new(unsafe { self.call(0, align, size) } as *mut u8)
+        // A sanitizer that is still starting up can serve only `malloc`.
+        let (function, first) = if align <= MIN_ALIGN { (4, size) } else { (0, align) };
+        // SAFETY: both take any size.
+        NonNull::new(unsafe { self.call(function, first, size) } as *mut u8)
     }
 
     unsafe fn release(&self, block: NonNull<u8>) {

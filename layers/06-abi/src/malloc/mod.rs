@@ -8,7 +8,7 @@ mod info;
 pub use info::{mallinfo, mallinfo2, malloc_info, malloc_stats};
 
 use crate::foreign::glibc;
-use crate::{Backend, Form, Release, Request};
+use crate::{Backend, Form, MIN_ALIGN, Release, Request};
 use core::ffi::c_int;
 use core::ptr::{NonNull, null_mut};
 use opnew_heap::Gate;
@@ -51,6 +51,16 @@ extern "C" fn allocate<B: Backend>(size: usize, align: usize, zeroed: bool) -> *
     or_out_of_memory(B::allocate(Request { align, zeroed, ..Request::new(size, Form::Malloc) }))
 }
 
+/// For Rust's allocators, where `align` is a power of two and often small.
+#[inline(always)]
+pub fn aligned<B: Backend>(size: usize, align: usize, zeroed: bool) -> *mut u8 {
+    match (align <= MIN_ALIGN, zeroed) {
+        (true, false) => malloc::<B>(size),
+        (true, true) => calloc::<B>(size, 1),
+        (false, _) => allocate::<B>(size, align, zeroed),
+    }
+}
+
 #[inline(always)]
 pub fn calloc<B: Backend>(count: usize, each: usize) -> *mut u8 {
     let Some(size) = count.checked_mul(each) else { return fail(libc::ENOMEM) };
@@ -85,7 +95,7 @@ pub(crate) unsafe extern "C" fn release<B: Backend>(block: NonNull<u8>, release:
     // SAFETY: the caller gives the block up.
     unsafe {
         if !opnew_throw::release_reserved(block.as_ptr()) {
-            B::release(block, release);
+            B::release(block, crate::regions::claim(block, release));
         }
     }
 }

@@ -5,19 +5,33 @@ use super::{Variant, bad_alloc, catching};
 use core::arch::naked_asm;
 use core::ptr::null_mut;
 
-/// One try at the allocation. Null means out of memory.
-pub type Attempt = extern "C" fn(usize, usize, Variant) -> *mut u8;
+/// The arguments of an [`Attempt`].
+#[derive(Clone, Copy)]
+pub struct Wanted {
+    pub size: usize,
+    pub align: usize,
+    pub variant: Variant,
+    pub context: usize,
+}
 
-/// Call this last, as it may throw.
+/// One try at the allocation. Null means out of memory.
+pub type Attempt = extern "C" fn(usize, usize, Variant, usize) -> *mut u8;
+
+/// Call this last, as it may throw. An alignment that is no power of two fails with no attempt.
 #[inline(always)]
-pub fn until_allocated(size: usize, align: usize, variant: Variant, attempt: Attempt) -> *mut u8 {
-    let block = attempt(size, align, variant);
+pub fn until_allocated(wanted: Wanted, attempt: Attempt) -> *mut u8 {
+    let Wanted { size, align, variant, context } = wanted;
+    let nothrow = variant.is(Variant::NOTHROW);
+    if variant.is(Variant::ALIGNED) && !align.is_power_of_two() {
+        return if nothrow { null_mut() } else { throw_bad_alloc() };
+    }
+    let block = attempt(size, align, variant, context);
     if !block.is_null() {
         block
-    } else if variant.is(Variant::NOTHROW) {
-        retry_or_null(size, align, variant, attempt)
+    } else if nothrow {
+        retry_or_null(size, align, variant, context, attempt)
     } else {
-        retry_or_throw(size, align, variant, attempt)
+        retry_or_throw(size, align, variant, context, attempt)
     }
 }
 
@@ -26,6 +40,7 @@ extern "C" fn retry_or_null(
     size: usize,
     align: usize,
     variant: Variant,
+    context: usize,
     attempt: Attempt,
 ) -> *mut u8 {
     let mut block = null_mut::<u8>();
@@ -33,7 +48,7 @@ extern "C" fn retry_or_null(
         && let handler @ 1.. = current_handler()
         && catching::call(handler, 0, 0).is_some()
     {
-        block = attempt(size, align, variant);
+        block = attempt(size, align, variant, context);
     }
     block
 }
@@ -52,6 +67,7 @@ extern "C" fn retry_or_throw(
     size: usize,
     align: usize,
     variant: Variant,
+    context: usize,
     attempt: Attempt,
 ) -> *mut u8 {
     naked_asm!(
@@ -62,6 +78,7 @@ extern "C" fn retry_or_throw(
         "mov [rsp + 8], rsi",
         "mov [rsp + 16], rdx",
         "mov [rsp + 24], rcx",
+        "mov [rsp + 32], r8",
         "2: call {current_handler}",
         "test rax, rax",
         "jz 3f",
@@ -69,14 +86,29 @@ extern "C" fn retry_or_throw(
         "mov rdi, [rsp]",
         "mov rsi, [rsp + 8]",
         "mov rdx, [rsp + 16]",
-        "call [rsp + 24]",
+        "mov rcx, [rsp + 24]",
+        "call [rsp + 32]",
         "test rax, rax",
         "jz 2b",
-        "add rsp, 40",
+        "3: add rsp, 40",
         ".cfi_adjust_cfa_offset -40",
+        "test rax, rax",
+        "jz {throw_bad_alloc}",
         "ret",
-        ".cfi_adjust_cfa_offset 40",
-        "3: mov rdi, rsp",
+        ".cfi_endproc",
+        current_handler = sym current_handler,
+        throw_bad_alloc = sym throw_bad_alloc,
+    )
+}
+
+/// Never returns. Its result only lets callers reach it by a jump.
+#[unsafe(naked)]
+extern "C" fn throw_bad_alloc() -> *mut u8 {
+    naked_asm!(
+        ".cfi_startproc",
+        "sub rsp, 24",
+        ".cfi_adjust_cfa_offset 24",
+        "mov rdi, rsp",
         "call {prepare}",
         "mov rdi, [rsp]",
         "mov rsi, [rsp + 8]",
@@ -84,7 +116,6 @@ extern "C" fn retry_or_throw(
         "call [rsp + 16]",
         "ud2",
         ".cfi_endproc",
-        current_handler = sym current_handler,
         prepare = sym bad_alloc::prepare,
     )
 }

@@ -5,7 +5,10 @@ mod catching;
 mod failure;
 mod runtime;
 
+pub(crate) use failure::{Wanted, until_allocated};
+
 use crate::malloc::{pop, pop_any};
+use crate::regions::claim;
 use crate::replacements::{self, Operator};
 use crate::{Backend, Form, Release, Request};
 use core::ptr::{NonNull, null_mut};
@@ -70,8 +73,9 @@ pub fn new<B: Backend>(size: usize, align: usize, variant: Variant) -> *mut u8 {
 
 #[inline(never)]
 extern "C" fn new_uncached<B: Backend>(size: usize, align: usize, variant: Variant) -> *mut u8 {
+    let wanted = Wanted { size, align, variant, context: 0 };
     if !replacements::any() {
-        return failure::until_allocated(size, align, variant, ask_backend::<B>);
+        return until_allocated(wanted, ask_backend::<B>);
     }
     match variant.forwards_to(Operator::New) {
         Some(own) if variant.is(Variant::NOTHROW) => {
@@ -79,31 +83,36 @@ extern "C" fn new_uncached<B: Backend>(size: usize, align: usize, variant: Varia
         }
         // SAFETY: this is the program's `operator new`.
         Some(own) => unsafe { core::mem::transmute::<usize, NewFunction>(own)(size, align) },
-        None if replacements::replacements().malloc => {
-            failure::until_allocated(size, align, variant, ask_programs_malloc)
-        }
-        None => failure::until_allocated(size, align, variant, ask_backend::<B>),
+        None if replacements::replacements().malloc => until_allocated(wanted, ask_programs_malloc),
+        None => until_allocated(wanted, ask_backend::<B>),
     }
 }
 
 #[inline(never)]
-extern "C" fn ask_backend<B: Backend>(size: usize, align: usize, variant: Variant) -> *mut u8 {
-    if variant.is(Variant::ALIGNED) && !align.is_power_of_two() {
-        return null_mut();
-    }
+extern "C" fn ask_backend<B: Backend>(
+    size: usize,
+    align: usize,
+    variant: Variant,
+    _: usize,
+) -> *mut u8 {
     let nothrow = variant.is(Variant::NOTHROW);
     let block = B::allocate(Request { align, nothrow, ..Request::new(size, variant.form()) });
     block.map_or(null_mut(), NonNull::as_ptr)
 }
 
 /// What the C++ runtimes do, and so what a program with its own `malloc` expects.
-extern "C" fn ask_programs_malloc(size: usize, align: usize, variant: Variant) -> *mut u8 {
+extern "C" fn ask_programs_malloc(
+    size: usize,
+    align: usize,
+    variant: Variant,
+    _: usize,
+) -> *mut u8 {
     // SAFETY: both take any size.
     unsafe {
         if !variant.is(Variant::ALIGNED) {
             return replacements::bound_malloc()(size.max(1));
         }
-        let size = size.max(1).checked_next_multiple_of(align).filter(|_| align.is_power_of_two());
+        let size = size.max(1).checked_next_multiple_of(align);
         size.map_or(null_mut(), |size| replacements::bound_aligned_alloc()(align, size))
     }
 }
@@ -138,7 +147,7 @@ unsafe extern "C" fn delete_uncached<B: Backend>(
             }
         }
         if let Some(block) = NonNull::new(block) {
-            B::release(block, Release { size, align, form: variant.form() });
+            B::release(block, claim(block, Release { size, align, form: variant.form() }));
         }
     }
 }

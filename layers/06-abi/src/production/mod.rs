@@ -88,7 +88,11 @@ impl Backend for Production {
     }
 
     fn sees_every_block() -> bool {
-        !matches!(role(), Role::Plain)
+        match role() {
+            Role::Plain => false,
+            Role::Modes(_) => true,
+            Role::Guest(host) => (host.sees_every_block)(),
+        }
     }
 }
 
