@@ -21,6 +21,11 @@ pub(crate) fn open(path: &Path) -> io::Result<Elf> {
     Elf::parse(bytes).map_err(io::Error::other)
 }
 
+/// Lets symbols borrow from the parsed file too.
+pub(crate) fn keep(elf: Elf) -> &'static Elf {
+    Box::leak(Box::new(elf))
+}
+
 /// The file's build id; empty if it has none.
 pub(crate) fn build_id(elf: &Elf) -> &'static [u8] {
     elf.build_id().ok().flatten().unwrap_or_default()

@@ -17,8 +17,9 @@ pub(crate) struct Module {
     pub name: Arc<str>,
     path: PathBuf,
     build_id: Box<[u8]>,
-    binary: OnceCell<Result<Elf, String>>,
-    separate: OnceCell<Option<(PathBuf, Elf)>>,
+    reads_lines: bool,
+    binary: OnceCell<Result<&'static Elf, String>>,
+    separate: OnceCell<Option<(PathBuf, &'static Elf)>>,
     symbols: OnceCell<SymbolTable>,
     debug_info: OnceCell<Option<DebugInfo>>,
     relocations: OnceCell<Relocations>,
@@ -26,11 +27,12 @@ pub(crate) struct Module {
 }
 
 impl Module {
-    pub fn new(path: &Path, build_id: &[u8]) -> Self {
+    pub fn new(path: &Path, build_id: &[u8], reads_lines: bool) -> Self {
         Self {
             name: path.to_string_lossy().into(),
             path: path.to_owned(),
             build_id: build_id.into(),
+            reads_lines,
             binary: OnceCell::new(),
             separate: OnceCell::new(),
             symbols: OnceCell::new(),
@@ -95,32 +97,34 @@ impl Module {
         self.separate().is_none().then(|| format!("no names for {}: {cause}", self.name))
     }
 
-    fn binary(&self) -> Option<&Elf> {
+    fn binary(&self) -> Option<&'static Elf> {
         let open = || match elf::open(&self.path) {
             Ok(file) if self.build_id.is_empty() || *self.build_id == *elf::build_id(&file) => {
-                Ok(file)
+                Ok(elf::keep(file))
             }
             Ok(_) => Err("it was rebuilt after the program loaded it".to_owned()),
             Err(error) => Err(error.to_string()),
         };
-        self.binary.get_or_init(open).as_ref().ok()
+        self.binary.get_or_init(open).as_ref().ok().copied()
     }
 
-    fn separate(&self) -> Option<&(PathBuf, Elf)> {
+    fn separate(&self) -> Option<&(PathBuf, &'static Elf)> {
         let find = || match self.binary() {
             Some(file) if file.has_debug_symbols() => None,
-            binary => debug_file::separate(&self.path, &self.build_id, binary),
+            binary => debug_file::separate(&self.path, &self.build_id, binary)
+                .map(|(path, file)| (path, elf::keep(file))),
         };
         self.separate.get_or_init(find).as_ref()
     }
 
     fn symbols(&self) -> &SymbolTable {
-        let files = || self.binary().into_iter().chain(self.separate().map(|(_, file)| file));
+        let files = || self.binary().into_iter().chain(self.separate().map(|&(_, file)| file));
         self.symbols.get_or_init(|| SymbolTable::read(files()))
     }
 
     fn debug_info(&self) -> Option<&DebugInfo> {
         let load = || match self.separate() {
+            _ if !self.reads_lines => None,
             Some((path, file)) => DebugInfo::load(&self.path, path, file),
             None => DebugInfo::load(&self.path, &self.path, self.binary()?),
         };

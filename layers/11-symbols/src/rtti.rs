@@ -2,8 +2,9 @@
 
 use std::ffi::CStr;
 
-use object::{Object, ObjectSegment, ObjectSymbol, ObjectSymbolTable, RelocationTarget};
-use rustc_hash::FxHashMap;
+use object::{
+    Object, ObjectSegment, ObjectSymbol, ObjectSymbolTable, RelocationTarget, SymbolIndex,
+};
 
 use crate::elf::Elf;
 use crate::symbol_table::SymbolTable;
@@ -17,24 +18,29 @@ enum Pointer {
     Symbol(&'static str),
 }
 
-/// The pointers that the loader fills in, by their address.
-pub(crate) struct Relocations(FxHashMap<u64, Pointer>);
+/// A [`Pointer`] whose symbol has not been read yet.
+#[derive(Clone, Copy)]
+enum Target {
+    Local(u64),
+    Symbol(SymbolIndex),
+}
+
+/// The pointers that the loader fills in, sorted by their address.
+pub(crate) struct Relocations(Vec<(u64, Target)>);
 
 impl Relocations {
     pub fn read(file: &Elf) -> Self {
-        let symbols = file.dynamic_symbol_table();
-        let pointers =
-            file.dynamic_relocations().into_iter().flatten().filter_map(|(address, relocation)| {
-                let pointer = match relocation.target() {
-                    RelocationTarget::Symbol(index) => {
-                        Pointer::Symbol(symbols?.symbol_by_index(index).ok()?.name().ok()?)
-                    }
-                    _ if relocation.has_implicit_addend() => return None,
-                    _ => Pointer::Local(relocation.addend() as u64),
-                };
-                Some((address, pointer))
-            });
-        Self(pointers.collect())
+        let relocations = file.dynamic_relocations().into_iter().flatten();
+        let mut pointers: Vec<_> = relocations
+            .filter_map(|(address, relocation)| match relocation.target() {
+                RelocationTarget::Symbol(index) => Some((address, Target::Symbol(index))),
+                _ if relocation.has_implicit_addend() => None,
+                _ => Some((address, Target::Local(relocation.addend() as u64))),
+            })
+            .collect();
+        // Linkers emit long sorted runs, which this sort finds.
+        pointers.sort_by_key(|&(address, _)| address);
+        Self(pointers)
     }
 
     /// The mangled class of the objects whose first word is `vtable`.
@@ -67,9 +73,17 @@ impl Relocations {
     }
 
     fn pointer(&self, file: &Elf, address: u64) -> Option<Pointer> {
-        let stored =
-            || Some(Pointer::Local(u64::from_le_bytes(*bytes_from(file, address)?.first_chunk()?)));
-        self.0.get(&address).copied().or_else(stored)
+        let Ok(at) = self.0.binary_search_by_key(&address, |&(address, _)| address) else {
+            return Some(Pointer::Local(u64::from_le_bytes(
+                *bytes_from(file, address)?.first_chunk()?,
+            )));
+        };
+        Some(match self.0[at].1 {
+            Target::Symbol(index) => Pointer::Symbol(
+                file.dynamic_symbol_table()?.symbol_by_index(index).ok()?.name().ok()?,
+            ),
+            Target::Local(address) => Pointer::Local(address),
+        })
     }
 }
 

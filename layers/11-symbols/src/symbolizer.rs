@@ -30,14 +30,23 @@ pub struct Symbolizer {
     ids: FxHashMap<(PathBuf, Vec<u8>), ModuleId>,
     frames: FxHashMap<Address, Stack>,
     names: Names,
+    skips_runtime_lines: bool,
     pub(crate) sources: crate::Sources,
 }
 
 impl Symbolizer {
+    /// One that names the functions of the C and C++ libraries, but not their lines. Unpacking the
+    /// debug information of libc alone takes 50 ms and 40 MiB.
+    pub fn without_runtime_lines() -> Self {
+        Self { skips_runtime_lines: true, ..Self::default() }
+    }
+
     /// Registers a module without opening it. An empty `build_id` accepts any file at `path`.
     pub fn module(&mut self, path: &Path, build_id: &[u8]) -> ModuleId {
         *self.ids.entry((path.to_owned(), build_id.to_owned())).or_insert_with(|| {
-            self.modules.push(Module::new(path, build_id));
+            let is_skipped =
+                self.skips_runtime_lines && origin::is_runtime_library(&path.to_string_lossy());
+            self.modules.push(Module::new(path, build_id, !is_skipped));
             ModuleId(self.modules.len() as u32 - 1)
         })
     }

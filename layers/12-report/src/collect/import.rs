@@ -21,7 +21,7 @@ impl Importer {
     pub fn new(so_far: Profile) -> Self {
         let mut builder = Builder::default();
         builder.add_profile(so_far);
-        Self { builder, resolver: Resolver::default(), types: TypeNames::default() }
+        Self { builder, resolver: Resolver::new(), types: TypeNames::default() }
     }
 
     /// `running_at` is the time of reading, if the process has not ended.

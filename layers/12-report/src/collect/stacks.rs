@@ -8,7 +8,6 @@ use opnew_symbols::{Address, Symbolizer};
 use rustc_hash::FxHashMap;
 
 /// What is known of addresses, for all processes of a run.
-#[derive(Default)]
 pub(super) struct Resolver {
     pub symbolizer: Symbolizer,
     calls: FxHashMap<Address, Resolved>,
@@ -23,6 +22,14 @@ struct Resolved {
 }
 
 impl Resolver {
+    pub fn new() -> Self {
+        Self {
+            symbolizer: Symbolizer::without_runtime_lines(),
+            calls: FxHashMap::default(),
+            modules: FxHashMap::default(),
+        }
+    }
+
     pub fn stacks_of<'a>(&mut self, record: &'a Record, builder: &mut Builder) -> Stacks<'a> {
         let mut modules = FxHashMap::default();
         for module in record.modules.iter().filter(|module| !module.is_runtime) {

@@ -82,7 +82,7 @@ impl Narrator {
     pub fn new(filter: Filter) -> Self {
         Self {
             filter,
-            symbolizer: Symbolizer::default(),
+            symbolizer: Symbolizer::without_runtime_lines(),
             first_pid: None,
             blocks: 0,
             exceptions: 0,
