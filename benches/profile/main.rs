@@ -3,7 +3,7 @@
 //! `cargo bench --bench profile -- [ROW...] [--with heaptrack,valgrind] [--rounds N] [--scale X] [--threads N]`,
 //! where a row is a program or one of the groups `overhead`, `counts` and `report`.
 
-use opnew_testkit::bench::{Options, Peer, RealProgram, Sample, Table, race};
+use opnew_testkit::bench::{Options, Peer, RealProgram, Table, assert_same_output, race};
 use opnew_testkit::{Build, Run, scratch};
 use serde_json::Value;
 use std::path::Path;
@@ -62,12 +62,9 @@ fn overhead(jobs: &[(&str, Run)], heaptrack: Option<&Path>, options: &Options, f
         let wrapped = tools.iter().map(|(_, tool)| job.clone().wrapped_in(tool));
         let samples =
             race(&[job.clone()].into_iter().chain(wrapped).collect::<Vec<_>>(), options.rounds);
-        for Sample { outcome, .. } in &samples {
-            assert!(
-                outcome.status.success() && outcome.stdout.contains(&samples[0].outcome.stdout),
-                "{outcome}"
-            );
-        }
+        // heaptrack adds its own lines to the program's output.
+        assert_same_output(&samples[..3]);
+        assert!(samples.iter().all(|sample| sample.outcome.status.success()), "{name} failed");
         seconds.row(name, samples.iter().map(|sample| sample.seconds));
         memory.row(name, samples.iter().map(|sample| sample.peak_mib));
     }

@@ -61,20 +61,21 @@ impl Backend for Profiler {
 impl Profiler {
     #[inline(never)]
     fn allocate_counted(request: Request) -> Option<NonNull<u8>> {
-        let Some(entered) = Entered::enter().filter(|_| sampler::picks(request.size)) else {
+        let Some(mut entered) = Entered::enter().filter(|_| sampler::picks(request.size)) else {
             return Heap::allocate(request);
         };
         let start =
             Heap::allocate(Request { size: request.size.checked_add(TRAILER_SIZE)?, ..request })?;
         // SAFETY: the block is not handed out before this function returns.
         if let Some(block) = unsafe { Block::new(start, Heap::usable_size(start)) } {
-            let (origin, stack) = (origin_of(request.form), opnew_record::capture());
-            ledger::lock(&entered).allocate(Allocation {
+            let (origin, stack, thread) =
+                (origin_of(request.form), opnew_record::capture(), entered.thread());
+            ledger::lock(&mut entered).allocate(Allocation {
                 block,
                 size: request.size as u64,
                 origin,
                 stack,
-                thread: entered.thread(),
+                thread,
             });
         }
         Some(start)
@@ -85,15 +86,15 @@ impl Profiler {
     #[inline(never)]
     unsafe fn release_counted(start: NonNull<u8>, form: Form) {
         // A signal handler that has interrupted the ledger cannot strike the block out, and keeps it.
-        let Some(entered) = Entered::enter() else { return };
+        let Some(mut entered) = Entered::enter() else { return };
         // SAFETY: the caller's promise.
         unsafe {
             match Block::new(start, Heap::usable_size(start)) {
                 Some(block) => {
-                    let trailer = block.read();
-                    let mut ledger = ledger::lock(&entered);
+                    let (trailer, thread) = (block.read(), entered.thread());
+                    let mut ledger = ledger::lock(&mut entered);
                     tracked::remove(start);
-                    ledger.release(start, trailer, entered.thread(), None);
+                    ledger.release(start, trailer, thread, None);
                 }
                 None => tracked::remove(start),
             }
@@ -113,7 +114,7 @@ impl Profiler {
     ) -> Option<NonNull<u8>> {
         // SAFETY: the caller's promise, and the new block is not handed out before this function returns.
         unsafe {
-            let Some(entered) = Entered::enter() else {
+            let Some(mut entered) = Entered::enter() else {
                 let copy = Heap::allocate(Request::new(size, Form::Malloc))?;
                 copy.copy_from_nonoverlapping(start, size.min(Self::usable_size(start)));
                 return Some(copy);
@@ -122,11 +123,11 @@ impl Profiler {
             let old = Self::counted(start).map(Block::read);
             if let Some(trailer) = old {
                 // Once the block has moved, another thread may be given its address.
-                ledger::lock(&entered).forget(start, trailer);
+                ledger::lock(&mut entered).forget(start, trailer);
             }
             let resized = Heap::resize(start, total);
             let stack = if is_picked { opnew_record::capture() } else { StackId::NONE };
-            let (mut ledger, thread) = (ledger::lock(&entered), entered.thread());
+            let (thread, mut ledger) = (entered.thread(), ledger::lock(&mut entered));
             let Some(resized) = resized else {
                 old.and_then(|_| tracked::insert(start));
                 return None;
@@ -159,19 +160,19 @@ impl Profiler {
 
 /// Notes the time and the resident memory, and at exit the types of the blocks that are left.
 pub fn take_stock(is_exiting: bool) {
-    if let Some(entered) = Entered::enter() {
-        ledger::lock(&entered).take_stock(is_exiting);
+    if let Some(mut entered) = Entered::enter() {
+        ledger::lock(&mut entered).take_stock(is_exiting);
     }
 }
 
 pub fn thrown(exception: &Exception, stack: StackId) {
-    if let Some(entered) = Entered::enter() {
-        ledger::lock(&entered).throws.thrown(exception, stack);
+    if let Some(mut entered) = Entered::enter() {
+        ledger::lock(&mut entered).throws.thrown(exception, stack);
     }
 }
 
 pub fn caught(exception: &Exception, stack: StackId) {
-    if let Some(entered) = Entered::enter() {
-        ledger::lock(&entered).throws.caught(exception, stack);
+    if let Some(mut entered) = Entered::enter() {
+        ledger::lock(&mut entered).throws.caught(exception, stack);
     }
 }

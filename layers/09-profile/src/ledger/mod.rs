@@ -3,6 +3,7 @@
 //! One lock orders all events, which is what makes the peak and its holders exact. The costly part
 //! of an allocation, its stack, is taken before the lock.
 
+mod lock;
 mod order;
 mod sites;
 mod specimens;
@@ -14,17 +15,18 @@ use crate::thread::{Entered, ThreadNumber};
 use crate::trailer::{Birth, Block, SiteNumber, Trailer};
 use crate::{sampler, tracked};
 use core::ptr::NonNull;
+use lock::{BackoffLock, Guard};
 use opnew_format::StackId;
 use opnew_format::profile::{Origin, TOTALS, Totals, lifetime_bucket};
 use opnew_record::{PerProcess, mix};
-use opnew_sys::lock::{Guard, Lock};
 
 // SAFETY: zero bytes are a free lock and an empty ledger: each of its parts says so.
-static LEDGER: PerProcess<Lock<Ledger>> = unsafe { PerProcess::new() };
+static LEDGER: PerProcess<BackoffLock<Ledger>> = unsafe { PerProcess::new() };
 
 #[inline(always)]
-pub fn lock(_: &Entered) -> Guard<'_, Ledger> {
-    LEDGER.get().lock()
+pub fn lock(_: &mut Entered) -> Guard<'_, Ledger> {
+    // SAFETY: a thread has one `Entered` at most, which the guard borrows. The ledger starts no thread.
+    unsafe { LEDGER.get().lock() }
 }
 
 pub struct Allocation {
@@ -35,6 +37,7 @@ pub struct Allocation {
     pub thread: ThreadNumber,
 }
 
+#[repr(C)]
 pub struct Ledger {
     totals: Option<&'static mut Totals>,
     clock: Clock,
