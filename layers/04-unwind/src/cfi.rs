@@ -4,7 +4,7 @@
 use crate::module::Module;
 use crate::rule::{Base, Obstacle, Rule};
 use gimli::{
-    BaseAddresses, CallFrameInstruction, CfaRule, EhFrame, EhFrameHdr, EndianSlice,
+    BaseAddresses, CallFrameInstruction, CfaRule, EhFrame, EhFrameOffset, EndianSlice,
     FrameDescriptionEntry, LittleEndian, Pointer, Reader, Register, RegisterRule, UnwindContext,
     UnwindContextStorage, UnwindExpression, UnwindSection, UnwindTableRow, X86_64,
 };
@@ -51,15 +51,15 @@ impl FrameInfo {
     /// Describes the call that returns to `pc`.
     pub(crate) fn read(module: &Module, pc: usize) -> Result<Self, Obstacle> {
         let call = pc as u64 - 1;
-        let bytes_at = |address| module.bytes_from(address).ok_or(Obstacle::DamagedTables);
-        let index_address = module.unwind_index().ok_or(Obstacle::NoTables)?;
-        let bases = BaseAddresses::default().set_eh_frame_hdr(index_address as u64);
-        let index = EhFrameHdr::from(bytes_at(index_address)?).parse(&bases, 8)?;
-        let section_address = index.eh_frame_ptr().direct()?;
-        let section = EhFrame::from(bytes_at(section_address as usize)?);
-        let bases = bases.set_eh_frame(section_address);
-        let table = index.table().ok_or(Obstacle::NoTables)?;
-        let fde = table.fde_for_address(&section, &bases, call, EhFrame::cie_from_offset)?;
+        let (section_address, function, fde_address) = search_index(module, pc - 1)?;
+        let section = module.bytes_from(section_address).ok_or(Obstacle::DamagedTables)?;
+        let section = EhFrame::from(section);
+        let bases = BaseAddresses::default().set_eh_frame(section_address as u64);
+        let offset = EhFrameOffset(fde_address.wrapping_sub(section_address));
+        let fde = section.fde_from_offset(&bases, offset, EhFrame::cie_from_offset)?;
+        if fde.initial_address() != function as u64 {
+            return Err(Obstacle::DamagedTables);
+        }
 
         let mut context = UnwindContext::<usize, OnStack>::new_in();
         let row = fde.unwind_info_for_address(&section, &bases, &mut context, call)?;
@@ -81,12 +81,11 @@ impl FrameInfo {
             Pointer::Indirect(slot) => module.word(slot as usize).ok_or(Obstacle::DamagedTables),
         };
         // A stored zero means "none" in every encoding. gimli adds the field's address to it.
-        let fde_address = section_address as usize + fde.offset();
         let own_bytes = fde_address..fde_address + 4 + fde.entry_len();
         let lsda = fde.lsda().map(follow).transpose()?;
         Ok(Self {
             rule: rule.unwrap_or_else(Rule::blocked),
-            function: fde.initial_address() as usize,
+            function,
             personality: fde.personality().map(follow).transpose()?.filter(|&routine| routine != 0),
             lsda: lsda.filter(|address| *address != 0 && !own_bytes.contains(address)),
             pushed_arguments: pushed_arguments as usize,
@@ -119,6 +118,24 @@ fn last_arguments_size(
         }
     }
     Ok(last)
+}
+
+/// Searches `.eh_frame_hdr`, in the one encoding that linkers write. Gives the addresses of
+/// `.eh_frame`, of the last function that starts at or before `address`, and of its entry.
+fn search_index(module: &Module, address: usize) -> Result<(usize, usize, usize), Obstacle> {
+    /// Version 1, then the encodings of the section's address, of the count and of the table.
+    const HEADER: [u8; 4] = [1, 0x1b, 0x03, 0x3b];
+    let start = module.unwind_index().ok_or(Obstacle::NoTables)?;
+    let bytes = module.bytes_from(start).ok_or(Obstacle::DamagedTables)?;
+    let [HEADER, section, count, table @ ..] = bytes.slice().as_chunks().0 else {
+        return Err(Obstacle::NoTables);
+    };
+    let absolute = |distance: [u8; 4]| start.wrapping_add(i32::from_le_bytes(distance) as usize);
+    let rows = table.as_chunks().0.get(..u32::from_le_bytes(*count) as usize);
+    let rows = rows.ok_or(Obstacle::DamagedTables)?;
+    let after = rows.partition_point(|&[function, _]| absolute(function) <= address);
+    let &[function, entry] = rows[..after].last().ok_or(Obstacle::NoTables)?;
+    Ok((absolute(*section).wrapping_add(4), absolute(function), absolute(entry)))
 }
 
 type Row = UnwindTableRow<usize, OnStack>;

@@ -3,6 +3,8 @@
 
 use core::arch::naked_asm;
 use core::mem::transmute;
+use core::sync::atomic::AtomicUsize;
+use core::sync::atomic::Ordering::Relaxed;
 use opnew_sys::{bound_address, stderr};
 
 /// An exception that has not been caught: the runtime still counts it as uncaught.
@@ -15,17 +17,30 @@ struct Outcome {
     threw: usize,
 }
 
-/// Whether a C++ runtime was there when this library was bound. [`call`] needs its personality.
-pub fn is_available() -> bool {
-    bound_address!("__gxx_personality_v0").is_some()
-}
+/// The unwind table of the guarded frame reads its personality routine from here.
+static PERSONALITY: AtomicUsize = AtomicUsize::new(0);
 
+/// `try { return function(first, second); } catch (...)`, up to the start of the handler.
+///
 /// # Safety
-/// `function` takes these arguments, or fewer.
-pub unsafe fn call(function: usize, first: usize, second: usize) -> Result<usize, InFlight> {
+/// `function` takes these arguments, or fewer. `personality` is the `__gxx_personality_v0` of the
+/// runtime that it throws with; `None` if it has none, and so cannot throw.
+pub unsafe fn call_guarded(
+    personality: Option<usize>,
+    function: usize,
+    [first, second]: [usize; 2],
+) -> Result<usize, InFlight> {
+    if let Some(personality) = personality.filter(|&new| new != PERSONALITY.load(Relaxed)) {
+        PERSONALITY.store(personality, Relaxed);
+    }
     // SAFETY: the caller's promise.
     let Outcome { value, threw } = unsafe { call_and_stop_exceptions(first, second, function) };
     if threw == 0 { Ok(value) } else { Err(InFlight(value)) }
+}
+
+/// That of the C++ runtime that was there when this library was linked or loaded.
+pub fn bound_personality() -> Option<usize> {
+    bound_address!("__gxx_personality_v0")
 }
 
 #[unsafe(naked)]
@@ -33,7 +48,7 @@ unsafe extern "C" fn call_and_stop_exceptions(_: usize, _: usize, function: usiz
     naked_asm!(
         ".Lguarded_start:",
         ".cfi_startproc",
-        ".cfi_personality 0x9b, .Lguarded_personality",
+        ".cfi_personality 0x9b, {personality}",
         ".cfi_lsda 0x1b, .Lguarded_lsda",
         "push rax",
         ".cfi_adjust_cfa_offset 8",
@@ -54,12 +69,7 @@ unsafe extern "C" fn call_and_stop_exceptions(_: usize, _: usize, function: usiz
         // One action, padding, and a null catch type: `catch (...)`.
         ".byte 1, 0, 0",
         ".long 0",
-        ".popsection",
-        ".pushsection .data.rel.ro.opnew_guarded, \"aw\", @progbits",
-        ".balign 8",
-        ".weak __gxx_personality_v0",
-        ".Lguarded_personality: .quad __gxx_personality_v0",
-        ".popsection",
+        ".popsection",        personality = sym PERSONALITY,
     )
 }
 

@@ -18,6 +18,7 @@ mod storage;
 mod system;
 
 pub use exception::Exception;
+pub use guarded::{InFlight, call_guarded};
 pub use observer::Observer;
 pub use settings::{Settings, configure};
 pub use statistics::statistics;

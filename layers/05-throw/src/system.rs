@@ -110,17 +110,6 @@ impl Function {
             }
             libc::dlerror();
         }
-        let caller = *caller?.elf();
-        (0..3).find_map(|depth| self.among_dependencies(&caller, depth))
-    }
-
-    fn among_dependencies(&self, module: &elf::Module, depth: usize) -> Option<usize> {
-        let Some(depth) = depth.checked_sub(1) else {
-            return module.symbol(self.name).filter(|_| !module.is_own());
-        };
-        module.needed().find_map(|needed| {
-            let has_name = |other: &elf::Module| other.name.to_bytes().ends_with(needed.to_bytes());
-            self.among_dependencies(&elf::find_module(|other| Some(other).filter(has_name))?, depth)
-        })
+        caller?.elf().symbol_in_scope(self.name)
     }
 }

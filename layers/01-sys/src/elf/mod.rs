@@ -2,6 +2,7 @@
 //!
 //! `dlsym` cannot serve: it allocates, and does not see libraries opened with `RTLD_LOCAL`.
 
+mod scope;
 mod symbols;
 
 use core::ffi::{CStr, c_int, c_void};

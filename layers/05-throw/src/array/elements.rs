@@ -60,7 +60,7 @@ impl Array {
             let offset = built * self.element.size;
             // SAFETY: the element is in the array, and those before it have been built.
             unsafe {
-                guarded::call(constructor, self.start + offset, source + offset)
+                call_if_given(constructor, self.start + offset, source + offset)
                     .inspect_err(|_| Self { count: built, ..self }.clean_up())?;
             }
         }
@@ -86,7 +86,7 @@ impl Array {
         let Element { size, destructor } = self.element;
         let indices = (0..self.count).rev().take_while(move |_| destructor != 0);
         // SAFETY: each element is in the array, and is destroyed once.
-        indices.map(move |index| unsafe { guarded::call(destructor, self.start + index * size, 0) })
+        indices.map(move |index| unsafe { call_if_given(destructor, self.start + index * size, 0) })
     }
 
     /// Destroys and releases. The block is released even if a destructor throws.
@@ -115,8 +115,11 @@ fn cookie(start: usize) -> *mut usize {
 }
 
 unsafe fn call_if_given(function: usize, first: usize, second: usize) -> Result<usize, InFlight> {
+    if function == 0 {
+        return Ok(0);
+    }
     // SAFETY: the caller's promise.
-    if function == 0 { Ok(0) } else { unsafe { guarded::call(function, first, second) } }
+    unsafe { guarded::call_guarded(guarded::bound_personality(), function, [first, second]) }
 }
 
 fn must_not_throw(outcome: Result<usize, InFlight>) {

@@ -101,7 +101,7 @@ enum Next {
 
 unsafe extern "C" fn serve<H: Helper>(call: &Call) -> Reply {
     // With a C++ runtime that was loaded late we could not stop its exceptions. It has helpers too.
-    if !guarded::is_available()
+    if guarded::bound_personality().is_none()
         && let Some(value) = Function::named(H::NAME).find(call.return_address)
     {
         return Reply { value, next: Next::Forward };

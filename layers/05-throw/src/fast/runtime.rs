@@ -4,6 +4,7 @@
 //! exception may be foreign, and the routine may not be for C++ at all.
 
 use crate::exception::{Exception, Vendor};
+use crate::guarded::bound_personality;
 use crate::statistics::Reason;
 use crate::system;
 use core::ffi::{CStr, c_int};
@@ -36,7 +37,7 @@ impl Runtime {
     fn identify(thrower: &Module) -> Option<(usize, Vendor)> {
         // A static link has no symbol tables, and the array helpers rethrow from our own library.
         let (personality, is_llvm) = if thrower.elf().is_own() {
-            let personality = behind_stub(bound_address!("__gxx_personality_v0")?);
+            let personality = behind_stub(bound_personality()?);
             let home = Module::containing(personality)?;
             let mark = bound_address!("__cxa_increment_exception_refcount");
             (personality, mark.is_some_and(|mark| home.elf().contains(mark)))
@@ -77,7 +78,7 @@ fn wake_system_unwinder(thrower: usize) {
 /// An executable that is not position-independent names the routine by a stub of its own.
 pub fn behind_stub(personality: usize) -> usize {
     static DEFINITION: AtomicUsize = AtomicUsize::new(0);
-    if Some(personality) != bound_address!("__gxx_personality_v0") {
+    if Some(personality) != bound_personality() {
         return personality;
     }
     if DEFINITION.load(Relaxed) == 0 {

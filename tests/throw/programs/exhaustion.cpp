@@ -1,0 +1,67 @@
+// Throws with no memory left. Run under a limit.
+#include "cases.hpp"
+
+#include <new>
+
+using std::printf;
+
+constexpr int LIVE = 10000;
+static std::exception_ptr held[LIVE];
+
+NOINLINE static void exhaust_memory() {
+  // The stack, too, needs address space to grow.
+  opaque(std::memset(__builtin_alloca(128 << 10), 0, 128 << 10));
+  for (std::size_t size = 1 << 24; size > 1024; size /= 2) {
+    while (opaque(std::malloc(size))) {}
+  }
+  for (std::size_t size = 1024; size > 0; size -= 8) {
+    while (opaque(std::malloc(size))) {}
+  }
+}
+
+static int count_rethrown() {
+  int count = 0;
+  for (auto &each : held) {
+    try {
+      std::rethrow_exception(each);
+    } catch (const std::bad_alloc &) {
+      ++count;
+    }
+  }
+  return count;
+}
+
+CASE(ten_thousand_live_and_then_again, exceptions_from_reserve) {
+  exhaust_memory();
+  for (int round = 0; round < 3; ++round) {
+    for (auto &each : held) {
+      try {
+        opaque(new char[200]);
+      } catch (const std::bad_alloc &) {
+        each = std::current_exception();
+      }
+    }
+    printf("%d live\n", count_rethrown());
+    for (auto &each : held) each = nullptr;
+  }
+}
+
+CASE(large_objects, exceptions_from_reserve) {
+  struct Large {
+    char bytes[5000] = "large";
+  };
+  exhaust_memory();
+  for (int round = 0; round < 1000; ++round) {
+    try {
+      throw Large();
+    } catch (const Large &large) {
+      if (round == 999) printf("%s\n", large.bytes);
+    }
+  }
+}
+
+CASE(past_the_reserve, exceptions_from_reserve) {
+  static std::exception_ptr more[2 * LIVE];
+  exhaust_memory();
+  for (auto &each : more) each = std::make_exception_ptr(std::bad_alloc());
+}
