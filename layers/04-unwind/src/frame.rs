@@ -57,6 +57,12 @@ pub struct Registers {
 pub struct Ceiling(pub(crate) usize);
 
 impl Ceiling {
+    /// For a walk that is known to end at the frame with this stack pointer.
+    #[inline]
+    pub fn at(sp: usize) -> Self {
+        Self(sp)
+    }
+
     #[inline]
     pub fn above(frame: &Frame) -> Self {
         let if_above = |top: usize| if top > frame.sp { top } else { usize::MAX };

@@ -43,7 +43,8 @@ fn lock_free_finder() -> Option<FindObject> {
     static FUNCTION: AtomicUsize = AtomicUsize::new(0);
     let mut address = FUNCTION.load(Relaxed);
     if address == 0 {
-        address = elf::foreign_symbol(c"_dl_find_object").unwrap_or(ABSENT);
+        let libc = elf::Module::containing(libc::getauxval as *const () as usize);
+        address = libc.and_then(|libc| libc.symbol(c"_dl_find_object")).unwrap_or(ABSENT);
         FUNCTION.store(address, Relaxed);
     }
     // SAFETY: the symbol has this signature, and libc is never unloaded.
@@ -167,13 +168,19 @@ impl Module {
         Some(self.elf.addresses(segment).start)
     }
 
-    /// From `address` to the end of its segment, if that is readable.
-    pub fn bytes_from(&self, address: usize) -> Option<Bytes> {
+    /// The whole segment that holds `address`.
+    pub(crate) fn readable_segment(&self, address: usize) -> Option<&'static [u8]> {
         let segment =
             self.elf.segment_at(address).filter(|found| found.p_flags & libc::PF_R != 0)?;
-        let length = self.elf.addresses(segment).end - address;
+        let range = self.elf.addresses(segment);
         // SAFETY: the loader mapped the whole segment.
-        Some(Bytes::new(unsafe { slice::from_raw_parts(address as _, length) }, LittleEndian))
+        Some(unsafe { slice::from_raw_parts(range.start as _, range.len()) })
+    }
+
+    /// From `address` to the end of its segment, if that is readable.
+    pub fn bytes_from(&self, address: usize) -> Option<Bytes> {
+        let segment = self.readable_segment(address)?;
+        Some(Bytes::new(&segment[address - segment.as_ptr().addr()..], LittleEndian))
     }
 
     pub fn bytes(&self, range: Range<usize>) -> Option<&'static [u8]> {

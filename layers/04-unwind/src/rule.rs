@@ -1,6 +1,6 @@
 //! How to get from a frame to its caller's.
 
-use crate::frame::{Ceiling, Frame, Registers, word_at};
+use crate::frame::{Ceiling, Frame, word_at};
 use core::hint::{cold_path, select_unpredictable};
 
 /// Why a walk cannot go past a frame.
@@ -41,7 +41,7 @@ pub struct Rule {
     pub(crate) obstacle: Option<Obstacle>,
     /// Where `rbp` is saved, in words below [`Layout::anchor`]. Zero if it is not.
     pub(crate) saved_bp: u8,
-    /// The same for [`Registers::others`].
+    /// The same for [`crate::Registers::others`].
     pub(crate) saved_others: [u8; 5],
 }
 
@@ -59,21 +59,16 @@ impl Layout {
     }
 
     /// # Safety
-    /// The frame is live.
-    #[inline(always)]
-    unsafe fn reload(&self, words_below: u8, unsaved: usize) -> usize {
-        // SAFETY: the slot is on the stack, and so is the anchor, which is read in vain.
-        let saved = unsafe { word_at(self.slot(words_below)) };
-        select_unpredictable(words_below == 0, unsaved, saved)
-    }
-
-    /// # Safety
     /// `frame` is live, and is the one that this layout and `rule` describe.
     #[inline(always)]
     pub unsafe fn caller(&self, rule: &Rule, frame: &Frame) -> Frame {
-        // SAFETY: both words lie between the stack pointer and the ceiling.
+        // SAFETY: both words are on the stack. If `rbp` is not saved, the anchor is read in vain.
         unsafe {
-            let bp = self.reload(rule.saved_bp, frame.bp);
+            let bp = select_unpredictable(
+                rule.saved_bp == 0,
+                frame.bp,
+                word_at(self.slot(rule.saved_bp)),
+            );
             Frame { pc: word_at(self.cfa - 8), sp: self.cfa, bp }
         }
     }
@@ -122,19 +117,28 @@ impl Rule {
         unsafe { Some(self.layout(frame, ceiling)?.caller(self, frame)) }
     }
 
-    /// Like [`Rule::caller`], with every callee-saved register.
+    /// Like [`Rule::caller`], and gives `others` the values that they had in the caller.
     ///
     /// # Safety
     /// As for [`Rule::caller`].
     #[inline(always)]
-    pub unsafe fn restore(&self, registers: &Registers, ceiling: Ceiling) -> Option<Registers> {
-        // SAFETY: the caller's promise.
+    pub unsafe fn restore(
+        &self,
+        frame: &Frame,
+        others: &mut [usize; 5],
+        ceiling: Ceiling,
+    ) -> Option<Frame> {
+        // SAFETY: the caller's promise. Saved registers lie in the frame.
         unsafe {
-            let layout = self.layout(&registers.frame, ceiling)?;
-            let reload =
-                |index: usize| layout.reload(self.saved_others[index], registers.others[index]);
-            let others = [reload(0), reload(1), reload(2), reload(3), reload(4)];
-            Some(Registers { frame: layout.caller(self, &registers.frame), others })
+            let layout = self.layout(frame, ceiling)?;
+            if self.saved_others != [0; 5] {
+                for (register, &words_below) in others.iter_mut().zip(&self.saved_others) {
+                    if words_below != 0 {
+                        *register = word_at(layout.slot(words_below));
+                    }
+                }
+            }
+            Some(layout.caller(self, frame))
         }
     }
 }

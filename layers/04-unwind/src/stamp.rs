@@ -8,10 +8,10 @@ use crate::module::Module;
 use core::ops::Range;
 use opnew_sys::pages::PAGE;
 
-/// Every build id that is long enough to trust has this many bytes.
-const BUILD_ID_PREFIX: usize = 8;
+const SHORTEST_BUILD_ID: usize = 8;
 
-/// A digest of the evidence. Odd if it vouches for a whole module, even if for one call site.
+/// A digest of the evidence, and where the evidence lies in its module. Odd if it vouches for a
+/// whole module: then 52 bits are digest. Even if for one call site: then 32 are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(transparent)]
 pub struct Stamp(u64);
@@ -33,33 +33,58 @@ impl Stamp {
         self.0 & 1 == 1
     }
 
-    /// The address of `module`'s build id, if [`Stamp::of_build_id`] can use it.
-    pub(crate) fn usable_build_id(module: &Module) -> Option<usize> {
-        let id = module.build_id();
-        let address = id.as_ptr() as usize;
-        (id.len() >= BUILD_ID_PREFIX && in_first_page(module.range().start, address))
-            .then_some(address)
+    /// For what was decoded from the entry at `fde` and from `more`, in a module that can be unloaded.
+    pub(crate) fn of_site(module: &Module, fde: Option<usize>, more: Range<usize>) -> Option<Self> {
+        let (start, id) = (module.range().start, module.build_id());
+        let offset = id.as_ptr().addr().wrapping_sub(start);
+        if id.len() >= SHORTEST_BUILD_ID && offset <= PAGE - 16 && offset.is_multiple_of(2) {
+            return Some(Self::of_build_id(start, offset));
+        }
+        Self::of_tables(module, fde?, more)
     }
 
-    /// Of the module that is at `pc` now, supposing that its build id is at `address`.
-    #[inline]
-    pub(crate) fn of_build_id(pc: usize, address: usize) -> Option<Self> {
-        let start = Module::start_of(pc).filter(|&start| in_first_page(start, address))?;
+    /// Whether the code at `pc` has this stamp now. `more` is as for [`Stamp::of_site`].
+    #[inline(always)]
+    pub(crate) fn is_current(self, pc: usize, more: impl FnOnce() -> Range<usize>) -> bool {
+        let now = if self.covers_module() {
+            Module::start_of(pc - 1).map(|start| Self::of_build_id(start, self.0 as usize & 0xffe))
+        } else {
+            let of = |module: Module| {
+                Self::of_tables(
+                    &module,
+                    module.unwind_index()?.wrapping_add(self.0 as i32 as usize),
+                    more(),
+                )
+            };
+            Module::containing(pc - 1).and_then(of)
+        };
+        now == Some(self)
+    }
+
+    #[inline(always)]
+    fn of_build_id(start: usize, offset: usize) -> Self {
+        let address = start + offset.min(PAGE - 16);
         // SAFETY: the first page of a module holds its headers, and is readable.
         let id = unsafe { (address as *const [u64; 2]).read_unaligned() };
-        Some(Self(mix(mix(mix(1, start as u64), id[0]), id[1]) | 1))
+        Self(mix(mix(mix(1, start as u64), id[0]), id[1]) << 12 | offset as u64 | 1)
     }
 
     /// Of the frame description entry at `fde`, the common entry that it names, and `more`.
-    pub(crate) fn of_tables(module: &Module, fde: usize, more: Range<usize>) -> Option<Self> {
-        let entry = |address: usize| {
-            let length = module.word(address)? as u32 as usize;
-            module.bytes(address..address + 4 + length)
-        };
-        let common = (fde + 4).checked_sub(module.word(fde)? >> 32)?;
-        let more = if more.is_empty() { &[] } else { module.bytes(more)? };
-        let digest = [entry(fde)?, entry(common)?, more].into_iter().fold(fde as u64, mix_bytes);
-        Some(Self(digest & !1 | 2))
+    fn of_tables(module: &Module, fde: usize, more: Range<usize>) -> Option<Self> {
+        let segment = module.readable_segment(fde)?;
+        let from = |address: usize| segment.get(address.checked_sub(segment.as_ptr().addr())?..);
+        let number = |address| Some(u32::from_le_bytes(*from(address)?.first_chunk()?) as usize);
+        let entry = |address| from(address)?.get(..4 + number(address)?);
+        let common = (fde + 4).checked_sub(number(fde + 4)?)?;
+        let nearby = from(more.start).and_then(|rest| rest.get(..more.len()));
+        let more = if more.is_empty() { &[] } else { nearby.or_else(|| module.bytes(more))? };
+        // Three digests that do not wait for each other.
+        let digests = [entry(fde)?, entry(common)?, more].map(|bytes| mix_bytes(1, bytes));
+        let digest = digests.into_iter().fold(fde as u64, mix);
+        let place = i32::try_from(fde.wrapping_sub(module.unwind_index()?) as isize).ok();
+        Some(Self(
+            digest << 32 | u64::from(place.filter(|place| place % 2 == 0 && *place != 0)? as u32),
+        ))
     }
 }
 
@@ -74,12 +99,6 @@ impl Module {
     }
 }
 
-#[inline]
-fn in_first_page(start: usize, address: usize) -> bool {
-    address.wrapping_sub(start) <= PAGE - 16
-}
-
-/// A bijection in either argument, so that a change in one word always changes the digest.
 #[inline]
 fn mix(digest: u64, word: u64) -> u64 {
     let product = (digest ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);

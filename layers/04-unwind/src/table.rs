@@ -7,13 +7,13 @@ use crate::stamp::Stamp;
 use core::cell::UnsafeCell;
 use core::mem::MaybeUninit;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 use opnew_sys::pages::{PAGE, Pages};
 
 const EMPTY: usize = 0;
 /// No address, and no likely piece of garbage either.
 const BEING_WRITTEN: usize = 0x8d5a_c3b1_79e2_46f7;
-const FIRST_BITS: usize = 6;
+const FIRST_BITS: usize = 5;
 const GROWTH_BITS: usize = 2;
 
 fn is_key(word: usize) -> bool {
@@ -25,6 +25,20 @@ pub(crate) struct Slot<T> {
     key: AtomicUsize,
     stamp: AtomicU64,
     value: UnsafeCell<MaybeUninit<T>>,
+    /// The slot that was first asked for after this one.
+    pub next: Hint,
+}
+
+/// A guess at a slot of the same generation: its offset in bytes, plus [`Hint::SETTLED`].
+pub(crate) struct Hint(AtomicU32);
+
+impl Hint {
+    const SETTLED: u32 = 1;
+
+    pub fn none() -> &'static Self {
+        static NONE: Hint = Hint(AtomicU32::new(Hint::SETTLED));
+        &NONE
+    }
 }
 
 impl<T: Copy> Slot<T> {
@@ -96,12 +110,39 @@ impl<T: Copy> Slots<T> {
         let mut index = self.home(key);
         loop {
             let slot = self.at(index);
-            match slot.key.load(Acquire) {
-                EMPTY => return None,
-                found if found == key => return Some(slot),
-                _ => index = self.after(index),
+            let found = slot.key.load(Acquire);
+            if found == key && key != EMPTY {
+                return Some(slot);
             }
+            core::hint::cold_path();
+            if found == EMPTY {
+                return None;
+            }
+            index = self.after(index);
         }
+    }
+
+    /// Like [`Slots::find`]. Where the hint is right, the slot's address does not depend on `key`,
+    /// so the processor runs ahead and does not wait for each return address in turn. A hint is
+    /// written once, so that threads do not fight over it.
+    ///
+    /// # Safety
+    /// `hint` is [`Hint::none`], or belongs to one of these slots.
+    #[inline(always)]
+    pub unsafe fn find_near(&self, hint: &Hint, key: usize) -> Option<&'static Slot<T>> {
+        let offset = hint.0.load(Relaxed);
+        // SAFETY: a hint holds the offset of a slot in its generation.
+        let guess = unsafe { &*self.first.byte_add((offset & !Hint::SETTLED) as usize) };
+        if guess.key.load(Acquire) == key && key != EMPTY {
+            return Some(guess);
+        }
+        let slot = self.find(key)?;
+        if offset == 0 {
+            core::hint::cold_path();
+            let found = core::ptr::from_ref(slot).addr() - self.first.addr();
+            hint.0.store(u32::try_from(found).unwrap_or(0) | Hint::SETTLED, Relaxed);
+        }
+        Some(slot)
     }
 
     fn add(&self, key: usize, stamp: Stamp, value: T) {

@@ -11,11 +11,11 @@ use core::arch::naked_asm;
 use opnew_unwind::Registers;
 
 pub trait Operation {
-    /// Returns the function that is to get the call.
+    /// Returns the function that is to get the call. `caller` is a copy, to be used as scratch.
     ///
     /// # Safety
     /// `argument` suits that function, and `caller` holds the registers of its live caller.
-    unsafe extern "C" fn run(argument: usize, caller: &Registers) -> usize;
+    unsafe extern "C" fn run(argument: usize, caller: &mut Registers) -> usize;
 }
 
 /// Runs `T` with the caller's registers, then jumps to the function that it names.
@@ -54,7 +54,7 @@ pub unsafe extern "C" fn entry<T: Operation>(argument: usize) {
 pub struct Raise<O>(O);
 
 impl<O: Observer> Operation for Raise<O> {
-    unsafe extern "C" fn run(header: usize, caller: &Registers) -> usize {
+    unsafe extern "C" fn run(header: usize, caller: &mut Registers) -> usize {
         // SAFETY: the caller's promise.
         let reason = unsafe {
             match Exception::from_unwind_header(header as _) {
@@ -73,7 +73,7 @@ impl<O: Observer> Operation for Raise<O> {
 pub struct Rethrow<O>(O);
 
 impl<O: Observer> Operation for Rethrow<O> {
-    unsafe extern "C" fn run(header: usize, caller: &Registers) -> usize {
+    unsafe extern "C" fn run(header: usize, caller: &mut Registers) -> usize {
         // SAFETY: the caller's promise.
         unsafe {
             if UnwindHeader::is_forced(header as _) {
@@ -96,7 +96,7 @@ fn fall_back(reason: Reason, function: &system::Function, caller: &Registers) ->
 pub struct Resume;
 
 impl Operation for Resume {
-    unsafe extern "C" fn run(header: usize, caller: &Registers) -> usize {
+    unsafe extern "C" fn run(header: usize, caller: &mut Registers) -> usize {
         // SAFETY: the caller's promise.
         unsafe {
             if !UnwindHeader::is_forced(header as _)
@@ -115,7 +115,7 @@ impl Operation for Resume {
 pub struct BeginCatch<O>(O);
 
 impl<O: Observer> Operation for BeginCatch<O> {
-    unsafe extern "C" fn run(header: usize, caller: &Registers) -> usize {
+    unsafe extern "C" fn run(header: usize, caller: &mut Registers) -> usize {
         // SAFETY: the caller's promise.
         if let Some(exception) = unsafe { Exception::from_unwind_header(header as _) } {
             O::caught(&exception, caller.frame);

@@ -73,9 +73,11 @@ pub struct Handler {
 #[derive(Clone, Copy)]
 pub struct Exception {
     header: *mut Header,
-    vendor: Vendor,
-    is_dependent: bool,
 }
+
+/// The classes of primary exceptions. That of a dependent one is one more.
+const GNU: u64 = u64::from_be_bytes(*b"GNUCC++\0");
+const LLVM: u64 = u64::from_be_bytes(*b"CLNGC++\0");
 
 impl Exception {
     /// `None` for an exception of another language, or with an unknown header.
@@ -84,26 +86,15 @@ impl Exception {
     /// The exception is live, and stays so while the result is in use.
     #[inline(always)]
     pub(crate) unsafe fn from_unwind_header(unwind: *mut UnwindHeader) -> Option<Self> {
-        const GNU: u64 = u64::from_be_bytes(*b"GNUCC++\0");
-        const LLVM: u64 = u64::from_be_bytes(*b"CLNGC++\0");
-        // SAFETY: the caller's promise.
-        let class = unsafe { (*unwind).class };
-        let header = unwind.wrapping_add(1).cast::<Header>().wrapping_sub(1);
-        let is_dependent = class & 1 == 1;
-        if class & !1 == GNU {
-            return Some(Self { header, vendor: Vendor::Gnu, is_dependent });
-        }
+        let this = Self { header: unwind.wrapping_add(1).cast::<Header>().wrapping_sub(1) };
         // Before LLVM 10 the fields lay one word lower, so a count or a primary came first.
-        // SAFETY: the class says that the header is there.
-        let is_current = || match unsafe { (*header).leading[0] } {
+        // SAFETY: called only if the class says that the header is there.
+        let has_known_layout = || match unsafe { (*this.header).leading[0] } {
             0 => true,
-            first => !is_dependent && first > u16::MAX.into(),
+            first => !this.is_dependent() && first > u16::MAX.into(),
         };
-        (class & !1 == LLVM && is_current()).then_some(Self {
-            header,
-            vendor: Vendor::Llvm,
-            is_dependent,
-        })
+        let class = this.class() & !1;
+        (class == GNU || class == LLVM && has_known_layout()).then_some(this)
     }
 
     /// # Safety
@@ -114,8 +105,19 @@ impl Exception {
     }
 
     #[inline(always)]
+    fn class(&self) -> u64 {
+        // SAFETY: the exception is live.
+        unsafe { (*self.unwind_header()).class }
+    }
+
+    #[inline(always)]
+    fn is_dependent(&self) -> bool {
+        self.class() & 1 == 1
+    }
+
+    #[inline(always)]
     pub(crate) fn vendor(&self) -> Vendor {
-        self.vendor
+        if self.class() & !1 == GNU { Vendor::Gnu } else { Vendor::Llvm }
     }
 
     #[inline(always)]
@@ -128,7 +130,7 @@ impl Exception {
     pub fn object(&self) -> usize {
         // SAFETY: the exception is live.
         unsafe {
-            match (self.is_dependent, self.vendor) {
+            match (self.is_dependent(), self.vendor()) {
                 (false, _) => self.header as usize + HEADER_SIZE,
                 (true, Vendor::Gnu) => (*self.header).type_info,
                 (true, Vendor::Llvm) => (*self.header).leading[1],
@@ -161,7 +163,7 @@ impl Exception {
     /// Whether this comes from `throw;` or `std::rethrow_exception`.
     pub(crate) fn is_rethrown(&self) -> bool {
         // SAFETY: the exception is live.
-        self.is_dependent || unsafe { (*self.header).handler_count } < 0
+        self.is_dependent() || unsafe { (*self.header).handler_count } < 0
     }
 
     /// Leaves the header as the system unwinder's search would, so that it can take over.
@@ -221,7 +223,7 @@ impl Exception {
     }
 
     fn padding(&self) -> &AtomicUsize {
-        let index = usize::from(self.vendor == Vendor::Gnu);
+        let index = usize::from(self.vendor() == Vendor::Gnu);
         // SAFETY: the word is aligned, and the runtime does not use it.
         unsafe { AtomicUsize::from_ptr(&raw mut (*self.primary()).leading[index]) }
     }

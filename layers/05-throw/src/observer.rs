@@ -44,7 +44,7 @@ pub fn announce_throw<O: Observer>(exception: &Exception, frame: Frame) {
 struct Destroy<O>(O);
 
 impl<O: Observer> Operation for Destroy<O> {
-    unsafe extern "C" fn run(object: usize, caller: &Registers) -> usize {
+    unsafe extern "C" fn run(object: usize, caller: &mut Registers) -> usize {
         extern "C" fn trivial_destructor() {}
         // SAFETY: the runtime passes the object, and frees it afterwards.
         let exception = unsafe { Exception::from_object(object) };

@@ -2,7 +2,7 @@
 
 use crate::exception::Exception;
 use core::arch::asm;
-use opnew_unwind::Registers;
+use opnew_unwind::Frame;
 
 #[derive(Clone, Copy)]
 pub struct LandingPad {
@@ -24,16 +24,17 @@ pub fn has_shadow_stack() -> bool {
 /// gdb's `next`, `until` and `finish` stop there to learn where an exception is going.
 ///
 /// # Safety
-/// `registers` are those of a live frame of this thread, and `pad` is that frame's. No frame below
+/// `frame` is a live frame of this thread, with its other registers and its pad. No frame below
 /// it has anything to drop.
 #[inline(always)]
 pub unsafe fn land(
-    registers: &Registers,
+    frame: Frame,
+    others: &[usize; 5],
     pad: LandingPad,
     exception: &Exception,
     selector: i32,
 ) -> ! {
-    let [rbx, r12, r13, r14, r15] = registers.others;
+    let [rbx, r12, r13, r14, r15] = *others;
     // SAFETY: the caller's promise. Nothing is read from the stack after its pointer has moved.
     unsafe {
         asm!(
@@ -61,8 +62,8 @@ pub unsafe fn land(
             in("rax") exception.unwind_header(),
             in("rdx") selector as isize,
             in("rcx") pad.address,
-            in("r8") registers.frame.sp + pad.pushed_arguments,
-            in("rdi") registers.frame.bp,
+            in("r8") frame.sp + pad.pushed_arguments,
+            in("rdi") frame.bp,
             in("rsi") rbx,
             in("r12") r12,
             in("r13") r13,

@@ -26,7 +26,7 @@ use site::{CallSite, Duty, SITES};
 /// # Safety
 /// `thrower` holds the registers of a live frame of this thread, which is throwing `exception`.
 #[inline(always)]
-pub unsafe fn raise(exception: Exception, thrower: &Registers) -> Reason {
+pub unsafe fn raise(exception: Exception, thrower: &mut Registers) -> Reason {
     // SAFETY: the caller's promise.
     let Err(reason) = unsafe { search_and_land(exception, thrower) };
     cold_path();
@@ -37,7 +37,10 @@ pub unsafe fn raise(exception: Exception, thrower: &Registers) -> Reason {
 /// # Safety
 /// As for [`raise`].
 #[inline(always)]
-unsafe fn search_and_land(exception: Exception, thrower: &Registers) -> Result<Infallible, Reason> {
+unsafe fn search_and_land(
+    exception: Exception,
+    thrower: &mut Registers,
+) -> Result<Infallible, Reason> {
     if !settings::is_fast() {
         return Err(Reason::TurnedOff);
     }
@@ -45,45 +48,38 @@ unsafe fn search_and_land(exception: Exception, thrower: &Registers) -> Result<I
         return Err(Reason::ShadowStack);
     }
     let (personality, trusted) = Runtime::personality_of(&exception, thrower.frame.pc)?;
-    let mut walk = Walk::new(exception, personality, trusted, thrower);
-    let mut spare = MaybeUninit::uninit();
+    let mut walk = Walk { exception, personality, sites: SITES.lookup(trusted) };
+    let (mut frame, mut spare) = (thrower.frame, MaybeUninit::uninit());
+    let ceiling = Ceiling::above(&frame);
 
     // Up to the first landing pad every register is restored, and one pass serves both phases.
-    let mut registers = *thrower;
-    let (first_pad, mut verdict) = loop {
-        let (site, verdict) = walk.examine(registers.frame.pc, &mut spare)?;
+    let (first_site, first_verdict) = loop {
+        let (site, verdict) = walk.examine(frame.pc, &mut spare)?;
         if !matches!(verdict, Verdict::Pass) {
-            break (site.landing(registers.frame.pc), verdict);
+            break (site, verdict);
         }
         // SAFETY: each frame is the live caller of the one before.
-        registers = unsafe { site.rule.restore(&registers, walk.ceiling) }.ok_or(OFF_THE_STACK)?;
+        frame = unsafe { site.rule.restore(&frame, &mut thrower.others, ceiling) }
+            .ok_or(OFF_THE_STACK)?;
     };
-    let first_selector = verdict.selector();
+    let (first_frame, first_pad) = (frame, first_site.landing(frame.pc));
 
-    let (mut frame, mut pad) = (registers.frame, first_pad);
-    if let Verdict::Cleanup = verdict {
-        verdict = loop {
-            let (site, verdict) = walk.examine(frame.pc, &mut spare)?;
-            if let Verdict::Catch { .. } = verdict {
-                pad = site.landing(frame.pc);
-                break verdict;
-            }
-            // SAFETY: as above.
-            frame = unsafe { site.rule.caller(&frame, walk.ceiling) }.ok_or(OFF_THE_STACK)?;
-        };
-    }
-    let Verdict::Catch { selector, adjusted_object } = verdict else { unreachable!() };
+    let (mut site, mut verdict) = (first_site, first_verdict);
+    let handler = loop {
+        if let Verdict::Catch { selector, adjusted_object } = verdict {
+            let landing_pad = site.landing(frame.pc).address;
+            break Handler { sp: frame.sp, landing_pad, selector, adjusted_object };
+        }
+        // SAFETY: as above.
+        frame = unsafe { site.rule.caller(&frame, ceiling) }.ok_or(OFF_THE_STACK)?;
+        (site, verdict) = walk.examine(frame.pc, &mut spare)?;
+    };
 
-    exception.set_handler(Handler {
-        sp: frame.sp,
-        landing_pad: pad.address,
-        selector,
-        adjusted_object,
-    });
+    exception.set_handler(handler);
     exception.set_notes([walk.sites.trusted().get() as usize, !personality]);
     Event::FastThrow.count();
     // SAFETY: the pad belongs to the frame that the registers describe.
-    unsafe { land(&registers, first_pad, &exception, first_selector) }
+    unsafe { land(first_frame, &thrower.others, first_pad, &exception, first_verdict.selector()) }
 }
 
 const OFF_THE_STACK: Reason = Reason::DamagedTables;
@@ -93,41 +89,38 @@ const OFF_THE_STACK: Reason = Reason::DamagedTables;
 /// # Safety
 /// `caller` holds the registers of a live frame of this thread, which `exception` is leaving.
 #[inline(always)]
-pub unsafe fn resume(exception: Exception, caller: &Registers) -> Option<Infallible> {
+pub unsafe fn resume(exception: Exception, caller: &mut Registers) -> Option<Infallible> {
     if !settings::is_fast() {
         return None;
     }
-    // After a search by the system these are its pointers, and the personality matches no frame's.
-    let [trusted, personality] = exception.notes();
-    let trusted =
-        Stamp::from_raw(if personality as isize >= 0 { return None } else { trusted as u64 });
-    let mut walk = Walk::new(exception, !personality, trusted, caller);
-    let handler = exception.handler();
-    let mut spare = MaybeUninit::uninit();
-    let mut registers = *caller;
-    loop {
-        let pc = registers.frame.pc;
-        let (site, is_permanent) = walk.sites.get(pc, &mut spare);
-        let (pad, selector) = if registers.frame.sp == handler.sp {
-            // A destructor that rethrew and caught this very exception leaves a stale handler.
-            let pad = site.landing(pc);
-            (site.duty == Duty::Match && pad.address == handler.landing_pad).then_some(())?;
-            (pad, handler.selector)
-        } else {
-            match walk.judge(site, pc, is_permanent).ok()? {
-                Verdict::Pass => {
-                    // SAFETY: each frame is the live caller of the one before.
-                    registers = unsafe { site.rule.restore(&registers, walk.ceiling) }?;
-                    continue;
-                }
-                Verdict::Cleanup => (site.landing(pc), 0),
-                Verdict::Catch { .. } => return None,
-            }
-        };
-        Event::FastResume.count();
-        // SAFETY: the pad belongs to the frame that the registers describe.
-        unsafe { land(&registers, pad, &exception, selector) }
+    // Our search leaves the complement of an address. The system's leaves an address.
+    let [trusted, complement] = exception.notes();
+    if complement as isize >= 0 {
+        return None;
     }
+    let sites = SITES.lookup(Stamp::from_raw(trusted as u64));
+    let mut walk = Walk { exception, personality: !complement, sites };
+    let (mut frame, mut spare) = (caller.frame, MaybeUninit::uninit());
+    let handler_sp = exception.handler().sp;
+    let (pad, selector) = loop {
+        let (site, is_permanent) = walk.sites.get(frame.pc, &mut spare);
+        if frame.sp == handler_sp {
+            // A destructor that rethrew and caught this very exception leaves a stale handler.
+            let (pad, handler) = (site.landing(frame.pc), exception.handler());
+            (site.duty == Duty::Match && pad.address == handler.landing_pad).then_some(())?;
+            break (pad, handler.selector);
+        }
+        match walk.judge(site, frame.pc, is_permanent).ok()? {
+            Verdict::Pass => {}
+            Verdict::Cleanup => break (site.landing(frame.pc), 0),
+            Verdict::Catch { .. } => return None,
+        }
+        // SAFETY: each frame is the live caller of the one before.
+        frame = unsafe { site.rule.restore(&frame, &mut caller.others, Ceiling::at(handler_sp)) }?;
+    };
+    Event::FastResume.count();
+    // SAFETY: the pad belongs to the frame that the registers describe.
+    unsafe { land(frame, &caller.others, pad, &exception, selector) }
 }
 
 struct Walk {
@@ -135,16 +128,9 @@ struct Walk {
     /// The routine whose work the fast path knows how to do for this exception.
     personality: usize,
     sites: Lookup<CallSite>,
-    ceiling: Ceiling,
 }
 
 impl Walk {
-    #[inline(always)]
-    fn new(exception: Exception, personality: usize, trusted: Stamp, start: &Registers) -> Self {
-        let ceiling = Ceiling::above(&start.frame);
-        Self { exception, personality, sites: SITES.lookup(trusted), ceiling }
-    }
-
     #[inline(always)]
     fn examine<'a>(
         &mut self,
@@ -161,14 +147,13 @@ impl Walk {
         if site.duty == Duty::None {
             return Ok(Verdict::Pass);
         }
-        if site.personality() != self.personality {
+        if site.personality() != self.personality || site.duty == Duty::Refuse {
             cold_path();
-            return Err(site.refusal().unwrap_or(Reason::UnknownPersonality));
+            return Err(site.refusal);
         }
-        match site.duty {
-            Duty::Cleanup => Ok(Verdict::Cleanup),
-            Duty::Match => matching::verdict(site, pc, is_permanent, &self.exception),
-            _ => site.refusal().map_or(Ok(Verdict::Pass), Err),
+        if site.duty == Duty::Match {
+            return matching::verdict(site, pc, is_permanent, &self.exception);
         }
+        Ok(if site.duty == Duty::Cleanup { Verdict::Cleanup } else { Verdict::Pass })
     }
 }

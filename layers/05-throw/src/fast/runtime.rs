@@ -10,7 +10,7 @@ use crate::system;
 use core::ffi::{CStr, c_int};
 use core::mem::{MaybeUninit, transmute};
 use core::sync::atomic::AtomicUsize;
-use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use opnew_sys::{bound_address, elf};
 use opnew_unwind::{FrameInfo, Module, Obstacle, Site, SiteCache, Stamp};
 
@@ -50,9 +50,8 @@ impl Runtime {
 }
 
 impl Site for Runtime {
-    fn decode(pc: usize, module: &Module, _info: &FrameInfo) -> Self {
-        let identity = Self::identify(module).inspect(|_| wake_system_unwinder(pc));
-        Self(identity.ok_or(Reason::UnknownPersonality))
+    fn decode(_pc: usize, module: &Module, _info: &FrameInfo) -> Self {
+        Self(Self::identify(module).ok_or(Reason::UnknownPersonality))
     }
 
     fn blocked(obstacle: Obstacle) -> Self {
@@ -62,17 +61,22 @@ impl Site for Runtime {
 
 /// Code linked with `-static-libgcc` resumes in its own copy of the unwinder, whose calls to the
 /// personality routine end in the shared one. That aborts unless it has been started once.
-fn wake_system_unwinder(thrower: usize) {
+pub fn wake_system_unwinder(personality: usize) {
+    static AWAKE: AtomicUsize = AtomicUsize::new(0);
     static BACKTRACE: system::Function = system::Function::named(c"_Unwind_Backtrace");
     type Backtrace = unsafe extern "C" fn(extern "C" fn() -> c_int, usize) -> c_int;
     extern "C" fn stop_at_once() -> c_int {
         const END_OF_STACK: c_int = 5;
         END_OF_STACK
     }
-    if let Some(backtrace) = BACKTRACE.find(thrower) {
+    if AWAKE.load(Acquire) == personality {
+        return;
+    }
+    if let Some(backtrace) = BACKTRACE.find(personality + 1) {
         // SAFETY: the function has this signature, and the callback may ignore its arguments.
         unsafe { transmute::<usize, Backtrace>(backtrace)(stop_at_once, 0) };
     }
+    AWAKE.store(personality, Release);
 }
 
 /// An executable that is not position-independent names the routine by a stub of its own.
@@ -82,11 +86,13 @@ pub fn behind_stub(personality: usize) -> usize {
         return personality;
     }
     if DEFINITION.load(Relaxed) == 0 {
+        let is_in_executable =
+            Module::containing(personality).is_some_and(|home| home.path().is_empty());
+        let first = is_in_executable.then(|| elf::find_module(|module| module.symbol(PERSONALITY)));
         // A stub leads to a library that came with the process.
-        let first = elf::find_module(|module| module.symbol(PERSONALITY));
         let is_early =
             |&first: &usize| Module::containing(first).is_some_and(|home| home.is_permanent());
-        DEFINITION.store(first.filter(is_early).unwrap_or(personality), Relaxed);
+        DEFINITION.store(first.flatten().filter(is_early).unwrap_or(personality), Relaxed);
     }
     DEFINITION.load(Relaxed)
 }

@@ -24,7 +24,7 @@ pub enum Duty {
     /// Try the catch clauses.
     Match,
     /// The fast path stops here.
-    Refuse(Reason),
+    Refuse,
 }
 
 /// Addresses are kept as distances from the return address.
@@ -34,8 +34,10 @@ pub struct CallSite {
     pub rule: Rule,
     personality: usize,
     pub duty: Duty,
+    /// Why a throw stops here, if it does.
+    pub refusal: Reason,
     type_encoding: DwEhPe,
-    pushed_arguments: u16,
+    pushed_words: u8,
     landing_pad: i32,
     first_action: i32,
     types: i32,
@@ -49,7 +51,7 @@ struct Range32 {
     length: u32,
 }
 
-// With its key and stamp, a site fills one cache line.
+// With its key, stamp and hint, a site fills one cache line.
 const _: () = assert!(size_of::<CallSite>() == 44);
 
 impl CallSite {
@@ -59,13 +61,8 @@ impl CallSite {
     }
 
     #[inline(always)]
-    pub fn refusal(&self) -> Option<Reason> {
-        if let Duty::Refuse(reason) = self.duty { Some(reason) } else { None }
-    }
-
-    #[inline(always)]
     pub fn landing(&self, pc: usize) -> LandingPad {
-        let pushed_arguments = self.pushed_arguments.into();
+        let pushed_arguments = 8 * usize::from(self.pushed_words);
         LandingPad { address: pc.wrapping_add(self.landing_pad as usize), pushed_arguments }
     }
 
@@ -83,7 +80,8 @@ impl CallSite {
             personality: 0,
             duty,
             type_encoding: gimli::DW_EH_PE_omit,
-            pushed_arguments: 0,
+            refusal: Reason::UnknownPersonality,
+            pushed_words: 0,
             landing_pad: 0,
             first_action: 0,
             types: 0,
@@ -99,19 +97,24 @@ impl CallSite {
         let bytes = module.bytes_from(start).ok_or(Reason::DamagedTables)?;
         let call = lsda::find_call(bytes, info.function, pc)?.ok_or(Reason::Terminate)?;
         let mut memory = Checked { module, lsda: start..start + bytes.len(), end: call.table_end };
-        let duty = match (call.landing_pad, call.actions) {
-            (None, _) => Duty::Pass,
+        let (duty, has_cleanup) = match (call.landing_pad, call.actions) {
+            (None, _) => (Duty::Pass, false),
             (Some(pad), _) if !module.is_code(pad) => return Err(Reason::DamagedTables),
-            (Some(_), None) => Duty::Cleanup,
+            (Some(_), None) => (Duty::Cleanup, true),
             (Some(_), Some(actions)) => check_chain(&actions, &mut memory)?,
         };
         if let (Duty::Match, Some(actions)) = (duty, call.actions) {
             (self.first_action, self.types) = (distance(actions.first)?, distance(actions.types)?);
             self.type_encoding = actions.encoding;
         }
+        if has_cleanup {
+            runtime::wake_system_unwinder(self.personality);
+        }
         self.landing_pad = distance(call.landing_pad.unwrap_or(pc))?;
-        self.pushed_arguments =
-            info.pushed_arguments.try_into().map_err(|_| Reason::UnusualFrame)?;
+        let words = u8::try_from(info.pushed_arguments / 8).ok();
+        self.pushed_words = words
+            .filter(|_| info.pushed_arguments.is_multiple_of(8))
+            .ok_or(Reason::UnusualFrame)?;
         self.lsda = Range32 { start: distance(start)?, length: (memory.end - start) as u32 };
         Ok(duty)
     }
@@ -125,13 +128,16 @@ impl Site for CallSite {
         let mut site = Self::new(info.rule, Duty::None);
         if let Some(personality) = info.personality {
             site.personality = runtime::behind_stub(personality);
-            site.duty = site.read_lsda(pc, module, info).unwrap_or_else(Duty::Refuse);
+            match site.read_lsda(pc, module, info) {
+                Ok(duty) => site.duty = duty,
+                Err(reason) => (site.duty, site.refusal) = (Duty::Refuse, reason),
+            }
         }
         site
     }
 
     fn blocked(obstacle: Obstacle) -> Self {
-        Self::new(Rule::blocked(obstacle), Duty::Refuse(obstacle.into()))
+        Self { refusal: obstacle.into(), ..Self::new(Rule::blocked(obstacle), Duty::Refuse) }
     }
 
     fn sources(site: &MaybeUninit<Self>, pc: usize) -> Range<usize> {
@@ -148,13 +154,14 @@ impl From<gimli::Error> for Reason {
     }
 }
 
-/// Reads the whole chain once, so that each throw can follow it without checks.
-fn check_chain(actions: &Actions, memory: &mut Checked) -> Result<Duty, Reason> {
-    let (mut address, mut duty) = (actions.first, Duty::Cleanup);
+/// Reads the whole chain once, so that each throw can follow it without checks. Also says
+/// whether it has a cleanup.
+fn check_chain(actions: &Actions, memory: &mut Checked) -> Result<(Duty, bool), Reason> {
+    let (mut address, mut duty, mut has_cleanup) = (actions.first, Duty::Cleanup, false);
     for _ in 0..MOST_ACTIONS {
         let (action, next) = actions.read(address, memory)?;
         match action {
-            Action::Cleanup => {}
+            Action::Cleanup => has_cleanup = true,
             Action::Catch { type_info, .. }
                 if type_info != 0 && !matching::is_type_info(type_info) =>
             {
@@ -162,7 +169,7 @@ fn check_chain(actions: &Actions, memory: &mut Checked) -> Result<Duty, Reason> 
             }
             Action::Catch { .. } | Action::Specification => duty = Duty::Match,
         }
-        let Some(next) = next else { return Ok(duty) };
+        let Some(next) = next else { return Ok((duty, has_cleanup)) };
         address = next;
     }
     Err(Reason::DamagedTables)
