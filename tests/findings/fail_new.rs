@@ -58,6 +58,15 @@ fn an_uncaught_bad_alloc_does_not_fail_the_run() {
 }
 
 #[test]
+fn fail_in_narrows_the_stacks() {
+    let steps = program(Toolchain::Gcc).args(["safe", "leak", "twice"]);
+    let narrowed = |text| check_json(&["--fail-new", "each", "--fail-in", text], &steps);
+    let (_, report) = narrowed("Pair::");
+    assert_eq!((kinds(&report), &report["fail_new"]["failures"]), (vec!["leak"], &json!(2)));
+    assert_eq!(narrowed("typo").0.says("no stack matches").status.code(), Some(2));
+}
+
+#[test]
 fn a_hang_is_ended_and_reported() {
     let options = ["--fail-new", "each", "--time-limit", "1"];
     let (outcome, report) = check_json(&options, &program(Toolchain::Gcc).arg("hang"));

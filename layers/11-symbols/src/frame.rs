@@ -55,6 +55,14 @@ impl Frame {
         crate::origin::is_runtime(self)
     }
 
+    /// Whether the name of the function, file or module contains `text`.
+    pub fn mentions(&self, text: &str) -> bool {
+        [&self.function, &self.file, &self.module]
+            .into_iter()
+            .flatten()
+            .any(|name| name.contains(text))
+    }
+
     /// The function's name without the noise of the standard library's templates.
     pub fn short_function(&self) -> Option<String> {
         self.function.as_deref().map(|name| printable(&shorten(name)).into_owned())

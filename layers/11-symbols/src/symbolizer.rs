@@ -92,12 +92,18 @@ impl Symbolizer {
             });
             stack.extend_from_slice(frames);
             // What lies below is the same in every stack, and naming it means reading libc's debug file.
-            if frames.last().is_some_and(|frame| frame.symbol.as_deref() == Some("main")) {
+            if frames.last().is_some_and(|frame| frame.symbol.as_deref().is_some_and(is_outermost))
+            {
                 break;
             }
         }
         stack
     }
+}
+
+/// `main`; or, in a stripped program and before `main`, the function that calls it.
+fn is_outermost(symbol: &str) -> bool {
+    symbol == "main" || symbol.starts_with("__libc_start_")
 }
 
 /// A return address may already belong to the next line or function.

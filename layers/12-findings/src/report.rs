@@ -24,7 +24,7 @@ pub struct Report {
     pub(crate) excused_programs: BTreeSet<String>,
     /// What could not be checked, a sentence each.
     pub gaps: Vec<String>,
-    /// The checker was kept from the program's heap, so the lack of findings means nothing.
+    /// The checker was kept from its work, so the lack of findings means nothing.
     pub blind: bool,
     pub out_of_memory: Option<OutOfMemory>,
 }

@@ -79,6 +79,14 @@ pub struct Arguments {
     /// Make the Nth new fail; `each` reruns the program once for each allocating stack
     #[arg(long, value_name = "N|each", value_parser = failure, help_heading = "Out-of-memory testing")]
     pub fail_new: Option<Failure>,
+    /// Try only the stacks in which a function, file or library name contains this
+    #[arg(
+        long,
+        value_name = "TEXT",
+        requires = "fail_new",
+        help_heading = "Out-of-memory testing"
+    )]
+    pub fail_in: Vec<String>,
     /// How many reruns go at once [default: one for each core]
     #[arg(
         long,

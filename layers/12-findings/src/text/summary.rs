@@ -25,7 +25,7 @@ impl<W: Write> TextWriter<'_, W> {
             writeln!(self.out, "{note}note{note:#}: {}", printable(&text))?;
         }
         let totals = &report.totals;
-        if report.findings.is_empty() && (report.blind || totals.allocations == 0) {
+        if report.findings.is_empty() && totals.allocations == 0 {
             return self.line("nothing was checked: no allocation was seen");
         }
         let processes = if totals.processes > 1 {
@@ -40,7 +40,7 @@ impl<W: Write> TextWriter<'_, W> {
             counted(totals.frees, "free"),
             bytes(totals.bytes_allocated)
         ))?;
-        if report.has_errors() {
+        if report.has_errors() || report.blind {
             return Ok(());
         }
         let reads = match self.explainer.rerun.guard {

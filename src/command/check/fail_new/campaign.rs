@@ -26,6 +26,7 @@ const TICK: Duration = Duration::from_millis(1);
 pub struct Campaign<'a> {
     program: &'a Program,
     settings: Settings,
+    wanted: Vec<String>,
     input: Input,
     jobs: usize,
     time_limit: Duration,
@@ -48,6 +49,7 @@ impl<'a> Campaign<'a> {
         Self {
             program,
             settings: arguments.settings(),
+            wanted: arguments.fail_in.clone(),
             input,
             jobs: arguments.jobs.or(thread::available_parallelism().ok()).map_or(1, usize::from),
             time_limit: arguments.time_limit.unwrap_or(Duration::from_secs(5) + 10 * first_run),
@@ -63,18 +65,10 @@ impl<'a> Campaign<'a> {
         rerun: &Rerun,
         report: &mut Report,
     ) -> Result<()> {
-        let calls = |record: &Record| {
-            record.entries::<NewSite>(NEW_SITE).map(|(call, _)| call).collect::<Vec<_>>()
-        };
-        let mut seen = HashSet::new();
-        let sites: Vec<_> = collector
-            .subjects(first_run)
-            .into_iter()
-            .flat_map(calls)
-            .filter(|call| seen.insert(call.site))
-            .collect();
+        let sites = self.sites(first_run, collector);
         // Every process counts for itself, so among several a number names no single call.
-        let one_process = first_run.iter().filter(|record| !calls(record).is_empty()).count() == 1;
+        let one_process =
+            first_run.iter().filter(|record| calls(record).next().is_some()).count() == 1;
         for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT] {
             signal_hook::flag::register(signal, self.interrupted.clone())?;
         }
@@ -104,12 +98,31 @@ impl<'a> Campaign<'a> {
                 .gaps
                 .push(format!("interrupted: only {tried} of {} stacks were tried", sites.len()));
         } else if sites.is_empty() {
-            report
-                .gaps
-                .push("the program never called operator new, so nothing was made to fail".into());
+            let cause = if self.wanted.is_empty() {
+                "operator new was never called"
+            } else {
+                "no stack matches --fail-in"
+            };
+            report.gaps.push(format!("nothing was made to fail: {cause}"));
         }
-        report.blind |= tried < sites.len();
+        report.blind |= tried < sites.len() || sites.is_empty() && !self.wanted.is_empty();
         Ok(())
+    }
+
+    /// The first call from each stack that is to be tried.
+    fn sites(&self, first_run: &[Record], collector: &mut Collector) -> Vec<NewSite> {
+        let mut seen = HashSet::new();
+        let mut sites = Vec::new();
+        for record in collector.subjects(first_run) {
+            sites.extend(calls(record).filter(|call| seen.insert(call.site)).filter(|call| {
+                self.wanted.is_empty()
+                    || collector
+                        .stack(record, call.stack)
+                        .iter()
+                        .any(|frame| self.wanted.iter().any(|text| frame.mentions(text)))
+            }));
+        }
+        sites
     }
 
     /// Runs the attempts in parallel and hands them over in order, so that reports can be compared.
@@ -176,4 +189,8 @@ impl<'a> Campaign<'a> {
             Attempt { records: run.directory.read_all()?, hung: waited >= self.time_limit };
         Ok(Some(attempt).filter(|_| !self.interrupted.load(Relaxed)))
     }
+}
+
+fn calls(record: &Record) -> impl Iterator<Item = NewSite> {
+    record.entries(NEW_SITE).map(|(call, _)| call)
 }
