@@ -36,8 +36,17 @@ fn a_finding_gives_the_mistake_then_the_place_then_the_fix() {
 
 #[test]
 fn each_kind_is_explained_in_terms_of_cpp() {
-    let cases =
-        ["wrong-size", "twice", "invalid", "stale", "leak", "cycle", "constructor", "destructor"];
+    let cases = [
+        "wrong-size",
+        "twice",
+        "invalid",
+        "stale",
+        "leak",
+        "cycle",
+        "ring",
+        "constructor",
+        "destructor",
+    ];
     for toolchain in Toolchain::RUNTIMES {
         let outcome = Run::under(["check"], build(toolchain).compile()).args(cases).exits(FOUND);
         outcome
@@ -48,6 +57,7 @@ fn each_kind_is_explained_in_terms_of_cpp() {
             .says("iterators into a container do not survive its growth")
             .says("3 blocks of `Node` (24 bytes) allocated here keep another 24 bytes in 3 blocks alive")
             .says("100 bytes in 1 block were lost, and an exception left the constructor of `Parser`")
+            .says("in a shared_ptr cycle: Link -> Link -> Link")
             .says("the `Failure` was thrown here")
             .says("200 bytes in 1 block were lost, and an exception left the destructor of `Flusher`");
         let cycles = ["cycle: Parent -> Child -> Parent", "cycle: Child -> Parent -> Child"];

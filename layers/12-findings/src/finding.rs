@@ -203,7 +203,27 @@ impl Finding {
         if let (Detail::Leak(leak), Detail::Leak(more)) = (&mut self.detail, &other.detail) {
             leak.roots += more.roots;
             leak.kept += more.kept;
+            for group in &more.kept_groups {
+                let place = positions(Some(&group.allocated));
+                match leak
+                    .kept_groups
+                    .iter_mut()
+                    .find(|known| positions(Some(&known.allocated)) == place)
+                {
+                    Some(known) => known.amount += group.amount,
+                    None => leak.kept_groups.push(group.clone()),
+                }
+            }
         }
+    }
+}
+
+impl Blocks {
+    /// Whether these hold the counts of `shared_ptr`s whose objects were allocated apart.
+    pub fn are_shared_counts(&self) -> bool {
+        const CLASSES: &[&str] =
+            &["::_Sp_counted_ptr<", "::_Sp_counted_deleter<", "::__shared_ptr_pointer<"];
+        self.class.as_deref().is_some_and(|class| CLASSES.iter().any(|known| class.contains(known)))
     }
 }
 

@@ -127,6 +127,16 @@ void cycle() {
   parent->child->parent = parent;
 }
 
+struct Link {
+  std::shared_ptr<Link> next;
+};
+
+void ring() {
+  std::shared_ptr<Link> first(new Link);
+  first->next.reset(new Link);
+  first->next->next = first;
+}
+
 template <class T>
 void build_and_drop() {
   try {
@@ -178,6 +188,7 @@ int main(int argc, char** argv) {
       {"leak", leak},
       {"big-leak", big_leak},
       {"cycle", cycle},
+      {"ring", ring},
       {"constructor", build_and_drop<Parser>},
       {"destructor", build_and_drop<Flusher>},
       {"keep", keep},

@@ -12,8 +12,6 @@ const CYCLE_MEMBERS_SHOWN: usize = 8;
 
 /// The control blocks that `make_shared` puts an object in, in libstdc++ and libc++.
 const HOLDERS: &[&str] = &["std::_Sp_counted_ptr_inplace", "std::__shared_ptr_emplace"];
-/// The control blocks that point to an object of their own.
-const COUNTERS: &[&str] = &["std::_Sp_counted_", "std::__shared_ptr_pointer"];
 
 impl Explainer {
     pub(super) fn leak<'a>(&self, finding: &'a Finding, leak: &'a Leak) -> Explanation<'a> {
@@ -81,6 +79,11 @@ impl Explainer {
     /// `2 blocks of Mesh (48 bytes)`, or `48 bytes in 2 blocks`.
     fn blocks(&self, blocks: &Blocks) -> String {
         match self.type_of(blocks) {
+            _ if blocks.are_shared_counts() => format!(
+                "{} ({})",
+                counted(blocks.amount.blocks, "shared_ptr control block"),
+                bytes(blocks.amount.bytes)
+            ),
             Some(class) => {
                 format!(
                     "{} of `{class}` ({})",
@@ -105,12 +108,8 @@ impl Explainer {
 
     /// `: Parent -> Child -> Parent`, or nothing if no member has a name.
     fn cycle(&self, members: &[Blocks]) -> String {
-        let is_counter = |name: &String| COUNTERS.iter().any(|counter| name.starts_with(counter));
-        let mut names: Vec<_> = members
-            .iter()
-            .filter_map(|member| self.type_of(member))
-            .filter(|name| !is_counter(name))
-            .collect();
+        let objects = members.iter().filter(|member| !member.are_shared_counts());
+        let mut names: Vec<_> = objects.filter_map(|member| self.type_of(member)).collect();
         let Some(first) = names.first().cloned() else { return String::new() };
         if names.len() > CYCLE_MEMBERS_SHOWN {
             names.truncate(CYCLE_MEMBERS_SHOWN);

@@ -96,7 +96,10 @@ impl<W: Write> TextWriter<'_, W> {
                 break;
             }
             let library = frames[at..].iter().take_while(|frame| !frame.own && !unfolded).count();
-            let repeats = frames[at..].iter().take_while(|&frame| *frame == frames[at]).count();
+            let repeats = frames[at..]
+                .iter()
+                .take_while(|frame| frame.to_string() == frames[at].to_string())
+                .count();
             let how = if frames[at - 1].inlined { "inlined into" } else { "called from" };
             lines.push(match (library, repeats) {
                 (2.., _) => format!("through {}", counted(library as u64, "library frame")),
