@@ -1,0 +1,84 @@
+//! A lock for sections of some ten nanoseconds that every thread wants all the time.
+//!
+//! A futex lock would spend longer on its two atomic instructions, and would hand the ledger's cache
+//! lines from core to core at every turn. Here release is a plain store, and a waiter stays away
+//! for longer and longer, so that the holder gets through many turns while the lines are its own.
+
+use core::cell::UnsafeCell;
+use core::ops::{Deref, DerefMut};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicBool, AtomicU8};
+use rustix::thread::{Timespec, nanosleep};
+
+const SPINS: [u32; 4] = [32, 128, 256, 512];
+/// By now the holder may not be running, and needs the processor.
+const NAP: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000 };
+
+/// Zero bytes are a free lock around a zeroed value.
+#[repr(C)]
+pub struct BackoffLock<T> {
+    is_held: AtomicBool,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: only the holder of the lock reaches the value.
+unsafe impl<T: Send> Sync for BackoffLock<T> {}
+
+impl<T> BackoffLock<T> {
+    /// # Safety
+    /// The calling thread does not hold the lock, and starts no thread while it does.
+    #[inline(always)]
+    pub unsafe fn lock(&self) -> Guard<'_, T> {
+        if !is_single_threaded() && self.is_held.swap(true, Acquire) {
+            self.wait();
+        }
+        Guard(self)
+    }
+
+    #[cold]
+    fn wait(&self) {
+        loop {
+            for spins in SPINS {
+                (0..spins).for_each(|_| core::hint::spin_loop());
+                if !self.is_held.load(Relaxed) && !self.is_held.swap(true, Acquire) {
+                    return;
+                }
+            }
+            // Waking early is harmless.
+            let _ = nanosleep(&NAP);
+        }
+    }
+}
+
+/// glibc says so from 2.32 on, until the first `pthread_create`.
+#[inline(always)]
+fn is_single_threaded() -> bool {
+    // SAFETY: the variable is a byte that lives as long as the process.
+    opnew_sys::bound_address!("__libc_single_threaded")
+        .is_some_and(|flag| unsafe { &*(flag as *const AtomicU8) }.load(Relaxed) != 0)
+}
+
+pub struct Guard<'a, T>(&'a BackoffLock<T>);
+
+impl<T> Deref for Guard<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        // SAFETY: no other guard exists.
+        unsafe { &*self.0.value.get() }
+    }
+}
+
+impl<T> DerefMut for Guard<'_, T> {
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: no other guard exists.
+        unsafe { &mut *self.0.value.get() }
+    }
+}
+
+impl<T> Drop for Guard<'_, T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.0.is_held.store(false, Release);
+    }
+}
