@@ -14,6 +14,13 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 const HEADERS: &str = "include/opnew";
 
+const RUSTFLAGS: [&str; 2] = [
+    // Exceptions and debuggers walk through these frames.
+    "-Cforce-unwind-tables=yes",
+    // A fast path that starts on a cache line is up to a tenth faster.
+    "-Cllvm-args=-align-all-functions=6",
+];
+
 fn main() -> Result {
     println!("cargo::rerun-if-changed=build");
     if env::var_os("CARGO_FEATURE_COMMAND").is_none() {
@@ -51,8 +58,7 @@ fn compile(library: &Library, work: &Path) -> Result<PathBuf> {
         .arg("--target-dir")
         .arg(work)
         .args(["--", &format!("--emit=obj={}", object.display())])
-        // Exceptions and debuggers walk through these frames.
-        .env("CARGO_ENCODED_RUSTFLAGS", "-Cforce-unwind-tables=yes")
+        .env("CARGO_ENCODED_RUSTFLAGS", RUSTFLAGS.join("\x1f"))
         // Under `cargo clippy` the outer run does the linting.
         .env_remove("RUSTC_WORKSPACE_WRAPPER"))?;
     Ok(object)

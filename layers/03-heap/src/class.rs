@@ -4,17 +4,21 @@ use crate::map::GRANULE;
 
 /// Sizes up to here step by 16 bytes, so their class takes one shift to find.
 pub const LINEAR_LIMIT: usize = 1024;
-/// Sizes up to here step by an eighth of a power of two, and then by granules.
+/// Sizes up to here step by an eighth of a power of two, and then by granules. Each power of two
+/// also has a class 1/32 above it, for the common buffer with a header in front.
 const GEOMETRIC_LIMIT: usize = 64 << 10;
 /// Larger blocks get a span to themselves.
-pub const CLASS_LIMIT: usize = 256 << 10;
+pub const CLASS_LIMIT: usize = 128 << 10;
 
 const LAST_LINEAR: usize = LINEAR_LIMIT / 16;
-const LAST_GEOMETRIC: usize = LAST_LINEAR + 8 * (GEOMETRIC_LIMIT / LINEAR_LIMIT).ilog2() as usize;
+const PER_POWER: usize = 9;
+const LAST_GEOMETRIC: usize =
+    LAST_LINEAR + PER_POWER * (GEOMETRIC_LIMIT / LINEAR_LIMIT).ilog2() as usize;
 const LAST: usize = LAST_GEOMETRIC + (CLASS_LIMIT - GEOMETRIC_LIMIT) / GRANULE;
 
 /// The length of tables that are indexed by class.
 pub const CLASS_SLOTS: usize = 128;
+pub const MAX_SLAB_LENGTH: usize = 512 << 10;
 pub const MAX_SLAB_BLOCKS: usize = 1024;
 /// `offset * reciprocal >> RECIPROCAL_SHIFT` is `offset / size` for every offset in a slab.
 pub const RECIPROCAL_SHIFT: u32 = 40;
@@ -38,9 +42,9 @@ impl Class {
             size.max(1).div_ceil(16)
         } else if size <= GEOMETRIC_LIMIT {
             let power = (size - 1).ilog2();
-            LAST_LINEAR - 7
-                + 8 * (power - LINEAR_LIMIT.ilog2()) as usize
-                + ((size - 1) >> (power - 3))
+            let thirty_seconds = ((size - 1) >> (power - 5)) - 32;
+            let within = usize::from(thirty_seconds > 0) + thirty_seconds / 4;
+            LAST_LINEAR + 1 + PER_POWER * (power - LINEAR_LIMIT.ilog2()) as usize + within
         } else if size <= CLASS_LIMIT {
             LAST_GEOMETRIC + (size - GEOMETRIC_LIMIT).div_ceil(GRANULE)
         } else {
@@ -55,7 +59,7 @@ impl Class {
         if align > GRANULE || size > CLASS_LIMIT {
             return None;
         }
-        // Each step between classes is a power of two, so a multiple of `align` rounds to one.
+        // Classes lie on a grid of powers of two, so a multiple of `align` rounds up to another.
         Self::of((size.max(1) + align - 1) & !(align - 1))
     }
 
@@ -106,7 +110,7 @@ impl Shape {
         while length % size > length / 32 {
             length += GRANULE;
         }
-        assert!(length <= CLASS_LIMIT && length / size <= MAX_SLAB_BLOCKS);
+        assert!(length <= MAX_SLAB_LENGTH && length / size <= MAX_SLAB_BLOCKS);
         Self {
             reciprocal: (1u64 << RECIPROCAL_SHIFT).div_ceil(size as u64),
             size: size as u32,
@@ -122,7 +126,10 @@ static SHAPES: [Shape; CLASS_SLOTS] = {
     while index <= LAST {
         size += match size {
             0..LINEAR_LIMIT => 16,
-            LINEAR_LIMIT..GEOMETRIC_LIMIT => 1 << (size.ilog2() - 3),
+            LINEAR_LIMIT..GEOMETRIC_LIMIT if size.is_power_of_two() => size / 32,
+            LINEAR_LIMIT..GEOMETRIC_LIMIT => {
+                (size + 1).next_multiple_of(1 << (size.ilog2() - 3)) - size
+            }
             _ => GRANULE,
         };
         shapes[index] = Shape::of(size);

@@ -1,9 +1,9 @@
 //! Blocks that have a span to themselves.
 
 use crate::block::Block;
-use crate::cache;
 use crate::span::{Span, State};
-use crate::store::Store;
+use crate::store::{self, Fill, Store};
+use crate::{cache, separate};
 use core::ptr::NonNull;
 use opnew_sys::pages::{HUGE_PAGE, Pages};
 
@@ -14,13 +14,26 @@ const LAZY_ZERO: usize = 32 << 20;
 const SHED_WHILE_MOVING: usize = 4 << 20;
 
 pub fn allocate(size: usize, align: usize, zeroed: bool) -> Option<&'static Span> {
-    cache::sweep_if_asked();
-    let (span, used) = Store::take_block(size, align)?;
+    let (span, used) = take(size, align, if zeroed { Fill::Sparse } else { Fill::Unknown })?;
+    span.set_count(size);
     if zeroed {
         // SAFETY: the block is new.
         unsafe { zero(Pages { start: span.start(), length: used }, size) };
     }
     Some(span)
+}
+
+/// A span, and how many of its leading bytes may be other than zero.
+fn take(size: usize, align: usize, fill: Fill) -> Option<(&'static Span, usize)> {
+    let cached = cache::take_span(size, align).map(|span| (span, span.length()));
+    cached.or_else(|| Store::take_block(size, align, fill))
+}
+
+pub fn release(span: &'static Span) {
+    if let Some(shelf) = span.shelf() {
+        separate::disown(span, shelf);
+    }
+    if span.state() == State::Large { cache::give_span(span) } else { Store::give(span) }
 }
 
 /// Zeroes the first `size` bytes of `pages`, at least.
@@ -48,13 +61,15 @@ pub unsafe fn resize(span: &'static Span, size: usize) -> Option<NonNull<u8>> {
         span.set_count(size);
         return Block(span.start()).pointer();
     }
-    // With room to grow, a block that grows by small steps is copied only a few times.
-    let roomy = size.max(span.length() + span.length() / 2);
-    let (new, used) = Store::take_block(roomy, 1).or_else(|| Store::take_block(size, 1))?;
+    let roomy = store::roomy(span.length(), size);
+    let (new, used) = take(roomy, 1, Fill::Dense).or_else(|| take(size, 1, Fill::Dense))?;
     new.set_count(size);
     let sheds = span.length() >= SHED_WHILE_MOVING
         && (span.state() == State::Mapped || used < span.length() / 2)
-        && Store::lock().should_shed(span.length());
+        && Store::lock().is_at_peak();
+    if !sheds && used < span.length() {
+        Pages::between(new.start() + used, new.start() + span.length()).populate();
+    }
     let mut next = span.start();
     while next < span.end() {
         let end =

@@ -4,7 +4,7 @@
 //! 2. [`shelf`]: a thread's slabs, with a bit for each free block. One lock for a batch.
 //! 3. [`store`]: runs of pages, joined when free and returned to the kernel. One lock for a slab.
 //!
-//! Blocks above 256 KiB come straight from the store. [`map`] leads from an address to its span.
+//! Blocks above 128 KiB come straight from the store. [`map`] leads from an address to its span.
 #![no_std]
 
 mod block;
@@ -50,7 +50,7 @@ pub fn allocate(size: usize, align: usize) -> Option<NonNull<u8>> {
 /// As [`allocate`], with the first `size` bytes zero.
 #[inline]
 pub fn allocate_zeroed(size: usize, align: usize) -> Option<NonNull<u8>> {
-    match Class::aligned(size, align).filter(|_| size < 128 << 10) {
+    match Class::aligned(size, align) {
         Some(class) => {
             // SAFETY: the block is new, and holds `size` bytes.
             cache::allocate(class).inspect(|block| unsafe { block.write_bytes(0, size) })
@@ -106,7 +106,7 @@ impl Owned {
             // SAFETY: the caller's promise.
             Place::Cacheable(class) => unsafe { cache::release(class, block) },
             Place::SeparateSlab(class) => drop(Shelf::give(class, &mut [block])),
-            Place::Large(span) => separate::release_large(span),
+            Place::Large(span) => large::release(span),
         }
     }
 

@@ -4,7 +4,6 @@ use crate::block::Block;
 use crate::class::Class;
 use crate::shelf::{Shelf, Shortage};
 use crate::span::Span;
-use crate::store::Store;
 use crate::{large, lock, metadata};
 use core::ptr::NonNull;
 
@@ -65,15 +64,13 @@ impl SeparateHeap {
     }
 }
 
-/// Releases a large block, whether or not it belongs to a separate heap.
-pub fn release_large(span: &'static Span) {
-    if let Some(shelf) = span.shelf() {
-        let mut contents = shelf.lock();
-        if span.epoch() == contents.epoch {
-            contents.held.iter_mut().for_each(|held| held.remove(span));
-            contents.span_bytes -= span.length();
-            contents.lent_bytes -= span.length();
-        }
+/// Takes a large block off the list of the separate heap that it belongs to.
+pub fn disown(span: &'static Span, shelf: &Shelf) {
+    let mut contents = shelf.lock();
+    if span.epoch() == contents.epoch {
+        contents.held.iter_mut().for_each(|held| held.remove(span));
+        contents.span_bytes -= span.length();
+        contents.lent_bytes -= span.length();
     }
-    Store::give(span);
+    span.set_shelf(None);
 }

@@ -4,13 +4,13 @@
 //! freed, no cold block is touched, and a write after free cannot damage the heap.
 
 use crate::block::{Block, stop_at_bad_release};
-use crate::class::{CLASS_LIMIT, RECIPROCAL_SHIFT, Shape};
+use crate::class::{MAX_SLAB_LENGTH, RECIPROCAL_SHIFT, Shape};
 use crate::span::Span;
 use core::sync::atomic::Ordering::Relaxed;
 use opnew_sys::pages::{PAGE, Pages};
 
 /// The bits of `offset * reciprocal` that are all zero only at the start of a block.
-const INSIDE_A_BLOCK: u64 = (1 << RECIPROCAL_SHIFT) - 2 * CLASS_LIMIT as u64;
+const INSIDE_A_BLOCK: u64 = (1 << RECIPROCAL_SHIFT) - MAX_SLAB_LENGTH as u64;
 
 /// A view for the holder of the shelf's lock. `span.count()` is the number of set bits.
 #[derive(Clone, Copy)]
@@ -65,24 +65,33 @@ impl Slab {
     /// Frees the leading `blocks` that lie in this slab, and returns how many did.
     #[inline]
     pub fn give(self, blocks: &[Block]) -> usize {
-        let (start, reciprocal) = (self.span.start(), self.shape.reciprocal);
-        let end = self.shape.blocks() * self.shape.size();
-        let mut given = 0;
-        for block in blocks {
-            let offset = block.0.wrapping_sub(start);
-            if offset >= end {
-                break;
+        let (start, size, reciprocal) =
+            (self.span.start(), self.shape.size(), self.shape.reciprocal);
+        let end = self.shape.blocks() * size;
+        let mut rest = blocks;
+        while let Some(offset) =
+            rest.first().map(|block| block.0.wrapping_sub(start)).filter(|&offset| offset < end)
+        {
+            // Neighbours are often freed together, so one word's bits gather in a register.
+            let index = ((offset as u64 * reciprocal) >> RECIPROCAL_SHIFT) as usize / 64;
+            let (word, skipped) =
+                (&self.span.free[index % self.span.free.len()], index * 64 * size);
+            let (base, covered) = (start + skipped, (64 * size).min(end - skipped) as u64);
+            let mut bits = word.load(Relaxed);
+            while let Some((block, later)) = rest.split_first()
+                && let offset = block.0.wrapping_sub(base) as u64
+                && offset < covered
+            {
+                let product = offset * reciprocal;
+                let bit = 1 << (product >> RECIPROCAL_SHIFT);
+                if bits & bit != 0 || product & INSIDE_A_BLOCK != 0 {
+                    stop_at_bad_release(block.0);
+                }
+                (bits, rest) = (bits | bit, later);
             }
-            let product = offset as u64 * reciprocal;
-            let index = (product >> RECIPROCAL_SHIFT) as usize;
-            let word = &self.span.free[index / 64 % self.span.free.len()];
-            let (bits, bit) = (word.load(Relaxed), 1 << (index % 64));
-            if (bits & bit) | (product & INSIDE_A_BLOCK) != 0 {
-                stop_at_bad_release(block.0);
-            }
-            word.store(bits | bit, Relaxed);
-            given += 1;
+            word.store(bits, Relaxed);
         }
+        let given = blocks.len() - rest.len();
         if given == 0 {
             stop_at_bad_release(blocks[0].0);
         }

@@ -23,6 +23,7 @@ pub struct Front {
     root: &'static Root,
     /// For statistics, which other threads read.
     pub capacities: [AtomicU16; CLASS_SLOTS],
+    pub span_bytes: AtomicUsize,
 }
 
 /// Both fields are distances from the [`Front`], so a zero bin is valid, and tops at bin 0's zero.
@@ -47,12 +48,18 @@ impl Front {
     pub fn cached_bytes(&self) -> usize {
         let capacity = |class: Class| usize::from(self.capacities[class.index()].load(Relaxed));
         let height = |class| capacity(class).saturating_sub(self.bin(class).room());
-        Class::all().map(|class| height(class) * class.size()).sum()
+        Class::all().map(|class| height(class) * class.size()).sum::<usize>()
+            + self.span_bytes.load(Relaxed)
     }
 
     pub const fn new() -> Self {
         let bins = [const { Bin { top: AtomicUsize::new(0), limit: AtomicUsize::new(0) } }; _];
-        Self { bins, root: &map::ROOT, capacities: [const { AtomicU16::new(0) }; _] }
+        Self {
+            bins,
+            root: &map::ROOT,
+            capacities: [const { AtomicU16::new(0) }; _],
+            span_bytes: AtomicUsize::new(0),
+        }
     }
 
     #[inline(always)]

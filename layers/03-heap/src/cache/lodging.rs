@@ -1,8 +1,7 @@
 //! The memory of the thread caches, which passes from each thread to a later one.
 
-use super::Cache;
 use super::front::Front;
-use super::policy::Policy;
+use super::{Cache, Sweep};
 use crate::shelves::Seat;
 use crate::{lock, metadata};
 use core::cell::UnsafeCell;
@@ -43,12 +42,12 @@ pub fn cached_bytes() -> usize {
     all().map(|lodging| lodging.front.cached_bytes()).sum()
 }
 
-/// Empties the chosen bins of the caches that ended threads left.
-pub fn clear_parked(chosen: fn(&mut Policy, usize) -> bool) {
+/// Sweeps the caches that ended threads left.
+pub(super) fn sweep_parked(sweep: Sweep) {
     for lodging in PARKING.iter().filter_map(unpark) {
         // SAFETY: whoever unparks a lodging holds it.
         unsafe {
-            lodging.with_cache(|cache| cache.close_bins(chosen));
+            lodging.with_cache(|cache| cache.sweep(sweep));
             lodging.park();
         }
     }
@@ -121,7 +120,7 @@ impl Lodging {
         };
         if !PARKING.iter().any(takes) {
             // SAFETY: the caller still holds it.
-            unsafe { self.with_cache(|cache| cache.close_bins(|_, _| true)) };
+            unsafe { self.with_cache(|cache| cache.sweep(Sweep::Everything)) };
             self.tenant.store(VACANT, Release);
         }
     }

@@ -4,10 +4,11 @@ mod budget;
 mod front;
 mod lodging;
 mod policy;
+mod spans;
 mod thread;
 
 pub use lodging::cached_bytes;
-pub use thread::{allocate, drain, release, sweep_if_asked};
+pub use thread::{allocate, drain, give_span, release, take_span};
 
 use crate::block::{Block, stop_at_bad_release};
 use crate::class::{CLASS_SLOTS, Class};
@@ -20,6 +21,7 @@ use core::ptr::NonNull;
 use core::sync::atomic::Ordering::Relaxed;
 use front::{Front, SLOT};
 use policy::{Level, Policy};
+use spans::SpanCache;
 
 /// A thread's exclusive hold on its front.
 ///
@@ -28,9 +30,17 @@ use policy::{Level, Policy};
 struct Cache {
     front: &'static Front,
     policies: [Policy; CLASS_SLOTS],
+    spans: SpanCache,
     seat: Seat,
     budget: Budget,
     sweeps_seen: u32,
+}
+
+/// Which cached blocks to give back.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sweep {
+    Idle,
+    Everything,
 }
 
 impl Cache {
@@ -38,6 +48,7 @@ impl Cache {
         Self {
             front,
             policies: [Policy::NEW; _],
+            spans: SpanCache::NEW,
             seat: Seat::GUEST,
             budget: Budget::NEW,
             sweeps_seen: SWEEPS.load(Relaxed),
@@ -110,17 +121,25 @@ impl Cache {
     fn sweep_if_asked(&mut self) {
         let sweeps = SWEEPS.load(Relaxed);
         if core::mem::replace(&mut self.sweeps_seen, sweeps) != sweeps {
-            self.close_bins(Policy::is_idle);
-            lodging::clear_parked(Policy::is_idle);
+            self.sweep(Sweep::Idle);
+            lodging::sweep_parked(Sweep::Idle);
         }
     }
 
-    /// Empties the bins that `chosen` picks by their policy and height.
+    #[inline]
+    fn with_spans<T>(&mut self, work: impl FnOnce(&mut SpanCache, &mut Budget) -> T) -> T {
+        let result = work(&mut self.spans, &mut self.budget);
+        self.front.span_bytes.store(self.spans.bytes(), Relaxed);
+        result
+    }
+
     #[inline(never)]
-    fn close_bins(&mut self, chosen: fn(&mut Policy, usize) -> bool) {
+    fn sweep(&mut self, sweep: Sweep) {
+        let all = sweep == Sweep::Everything;
+        self.with_spans(|spans, budget| spans.sweep(all, budget));
         for class in Class::all() {
             let (height, policy) = (self.height(class), &mut self.policies[class.index()]);
-            if policy.level != Level::NONE && chosen(policy, height) {
+            if policy.level != Level::NONE && (all || policy.is_idle(height)) {
                 self.flush(class, 0);
                 self.set_level(class, Level::NONE);
                 self.policies[class.index()] = Policy::NEW;

@@ -1,13 +1,15 @@
 //! Gives each thread its cache, and takes it back when the thread ends.
 
-use super::Cache;
 use super::lodging::{self, Lodging};
+use super::{Cache, Sweep};
 use crate::block::Block;
 use crate::class::Class;
 use crate::lock;
 use crate::settings::Gate;
 use crate::shelf::Shelf;
 use crate::shelves::Seat;
+use crate::span::Span;
+use crate::store::Store;
 use core::ffi::c_void;
 use core::ptr::{self, NonNull};
 use core::sync::atomic::AtomicU32;
@@ -61,12 +63,27 @@ pub unsafe fn release(class: Class, block: Block) {
 
 /// Gives back everything that the calling thread, or any that has ended, has cached.
 pub fn drain() {
-    lodging::clear_parked(|_, _| true);
-    with_cache(|cache| cache.close_bins(|_, _| true));
+    lodging::sweep_parked(Sweep::Everything);
+    with_cache(|cache| cache.sweep(Sweep::Everything));
 }
 
-pub fn sweep_if_asked() {
-    with_cache(Cache::sweep_if_asked);
+/// A large block that the calling thread has cached.
+#[inline]
+pub fn take_span(size: usize, align: usize) -> Option<&'static Span> {
+    let cached = with_cache(|cache| {
+        cache.sweep_if_asked();
+        cache.with_spans(|spans, _| spans.take(size, align))
+    });
+    cached.unwrap_or_else(|| {
+        count_uncached_call();
+        None
+    })
+}
+
+#[inline]
+pub fn give_span(span: &'static Span) {
+    with_cache(|cache| cache.with_spans(|spans, budget| spans.give(span, budget)))
+        .unwrap_or_else(|| Store::give(span));
 }
 
 #[cold]

@@ -33,7 +33,6 @@ impl FreeLists {
 
     pub fn insert(&mut self, span: &'static Span) {
         let list = list_of(span.length());
-        // The most recently freed is the likeliest to be in the processor's cache.
         self.lists[list].push_front(span);
         self.occupied |= 1 << list;
         self.bytes += span.length();
@@ -46,13 +45,16 @@ impl FreeLists {
         self.bytes -= span.length();
     }
 
-    /// A span of at least `length`, and close to the shortest such.
+    /// Of the few shortest spans of at least `length`, the lowest. That keeps the heap compact.
     pub fn fit(&self, length: usize) -> Option<&'static Span> {
-        let list = list_of(length);
-        self.lists[list].iter().take(8).find(|span| span.length() >= length).or_else(|| {
-            let longer = self.occupied >> list >> 1;
-            self.lists.get(list + 1 + longer.trailing_zeros() as usize)?.first()
-        })
+        let mut left = self.occupied & u128::MAX << list_of(length);
+        let lists = core::iter::from_fn(move || {
+            let list = self.lists.get(left.trailing_zeros() as usize)?;
+            left &= left - 1;
+            Some(list)
+        });
+        let spans = lists.flat_map(|list| list.iter().take(8));
+        spans.filter(|span| span.length() >= length).take(4).min_by_key(|span| span.start())
     }
 
     /// Every span, roughly the longest first.

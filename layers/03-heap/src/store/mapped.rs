@@ -7,10 +7,15 @@ use crate::span::{Span, State};
 use opnew_sys::pages::{HUGE_PAGE, Pages};
 
 impl Store {
-    pub(super) fn map_block(&mut self, length: usize, align: usize) -> Option<&'static Span> {
+    pub(super) fn map_block(
+        &mut self,
+        length: usize,
+        align: usize,
+        fill: Fill,
+    ) -> Option<&'static Span> {
         let pages = self.with_room(|| Pages::map_aligned(length, align.max(HUGE_PAGE)))?;
         let span = self.space.record(pages, State::Mapped);
-        self.adopt(span, pages);
+        self.adopt(span, pages, fill);
         Some(span)
     }
 
@@ -21,12 +26,16 @@ impl Store {
         self.live_bytes -= old.length;
         self.mapped_bytes -= old.length;
         span.set_pages(new);
-        self.adopt(span, Pages::between(new.end().min(new.start + old.length), new.end()));
+        self.adopt(
+            span,
+            Pages::between(new.end().min(new.start + old.length), new.end()),
+            Fill::Unknown,
+        );
         Some(())
     }
 
     pub(super) fn unmap_block(&mut self, span: &'static Span) {
-        self.density.examine_sample();
+        self.density.note_purge(span.pages());
         self.mapped_bytes -= span.length();
         // SAFETY: the block was released.
         unsafe {
@@ -44,14 +53,14 @@ impl Store {
         map().or_else(|| self.unmap_free_spans().then(&map)?)
     }
 
-    fn adopt(&mut self, span: &'static Span, fresh: Pages) {
+    fn adopt(&mut self, span: &'static Span, fresh: Pages, fill: Fill) {
         // The first granule that lies wholly inside the block, as `Span::block_at` expects.
         let key = span.start().next_multiple_of(GRANULE);
         self.space.map.cover(key).expect("a leaf was reserved");
         self.space.map.set_span(key, span);
         if fresh.length > 0 {
             // All or nothing, because older kernels cannot move a block whose parts differ.
-            let huge = self.density.huge_bytes(fresh, Fill::Unknown, self.live_bytes);
+            let huge = self.density.huge_bytes(fresh, fill, self.heap_size(fresh.length));
             span.pages().set_huge(huge >= fresh.length / 2);
         }
         self.live_bytes += span.length();

@@ -94,20 +94,19 @@ impl Store {
     }
 
     /// A span for one block, and how many of its leading bytes may be other than zero.
-    pub fn take_block(size: usize, align: usize) -> Option<(&'static Span, usize)> {
+    pub fn take_block(size: usize, align: usize, fill: Fill) -> Option<(&'static Span, usize)> {
         let length = length_for(size)?;
         let mut store = Self::lock();
         let (span, used) = if length.max(align) >= MAPPED_LENGTH {
             // Two granules hold a whole one wherever the kernel moves them.
-            (store.map_block(length.max(2 * GRANULE), align)?, 0)
+            (store.map_block(length.max(2 * GRANULE), align, fill)?, 0)
         } else {
-            let claim = store.place(length, align.max(GRANULE), Fill::Unknown)?;
+            let claim = store.place(length, align.max(GRANULE), fill)?;
             let span = store.space.record(claim.pages, State::Large);
             store.space.map.set_span(span.start(), span);
             (span, claim.fresh_from - span.start())
         };
         span.set_shelf(None);
-        span.set_count(size);
         Some((span, used))
     }
 
@@ -122,9 +121,14 @@ impl Store {
         let new = Pages { start: old.start, length };
         if length > old.length {
             (length < MAPPED_LENGTH).then_some(())?;
+            let next = store.space.starting_at(old.end())?;
+            let is_resident = next.state() == State::Dirty && next.end() >= new.end();
+            // Copying to resident pages costs no more than page faults, and keeps the heap small.
+            (is_resident || store.space.of(State::Dirty).fit(roomy(old.length, length)).is_none())
+                .then_some(())?;
             store.map_room(old.end(), length - old.length)?;
             let next = store.space.starting_at(old.end())?;
-            store.claim(next, Pages::between(old.end(), new.end()), Fill::Unknown);
+            store.claim(next, Pages::between(old.end(), new.end()), Fill::Dense);
             span.set_pages(new);
         } else if length < old.length {
             span.set_pages(new);
@@ -160,14 +164,8 @@ impl Store {
         self.purge_after_free();
     }
 
-    /// Whether `bytes` that are about to be freed had better leave memory at once.
-    pub fn should_shed(&mut self, bytes: usize) -> bool {
-        let shed = !self.retention.has_earned(bytes);
-        if shed {
-            self.density.examine_sample();
-            self.retention.note_purged(bytes);
-        }
-        shed
+    pub fn is_at_peak(&self) -> bool {
+        self.live_bytes >= self.retention.highest_live()
     }
 
     pub fn totals(&self) -> Totals {
@@ -182,4 +180,9 @@ impl Store {
 
 fn length_for(size: usize) -> Option<usize> {
     (size <= isize::MAX as usize).then(|| size.max(1).next_multiple_of(GRANULE))
+}
+
+/// What a block that must move to grow gets, so that one that grows by small steps seldom moves.
+pub fn roomy(old_length: usize, size: usize) -> usize {
+    size.max(old_length + old_length / 2)
 }

@@ -1,6 +1,6 @@
 //! Chooses free pages for a new or growing span.
 
-use super::density::{BIG_HEAP, Fill};
+use super::density::Fill;
 use super::{SWEEPS, Store};
 use crate::map::GRANULE;
 use crate::span::{Span, State};
@@ -17,10 +17,9 @@ pub struct Claim {
 
 impl Store {
     pub(super) fn place(&mut self, length: usize, align: usize, fill: Fill) -> Option<Claim> {
-        let padded = length + align.saturating_sub(GRANULE);
         let first = loop {
             self.space.reserve_records()?;
-            match self.find_room(padded, align <= GRANULE) {
+            match self.find_room(length, align) {
                 Some(first) => break first,
                 None => self.unmap_free_spans().then_some(())?,
             }
@@ -29,15 +28,20 @@ impl Store {
         Some(self.claim(first, Pages { start, length }, fill))
     }
 
-    /// The first of some adjoining mapped free spans that have `length` bytes together.
-    fn find_room(&mut self, length: usize, may_join: bool) -> Option<&'static Span> {
+    /// The first of some adjoining mapped free spans that have room together.
+    fn find_room(&mut self, length: usize, align: usize) -> Option<&'static Span> {
         let dirty = self.space.of(State::Dirty);
-        if let Some(span) = dirty.fit(length) {
+        let (exact, may_join) = (dirty.fit(length), align == GRANULE);
+        let length = length + align - GRANULE;
+        let aligned = exact.filter(|span| span.start().is_multiple_of(align));
+        if let Some(span) = aligned.or_else(|| exact.and_then(|_| dirty.fit(length))) {
             return Some(span);
         }
         // Resident memory that is too short still saves its share of page faults.
-        let can_grow = |span: &&Span| may_join && self.shortfall(span.start(), length).is_some();
-        let joinable = dirty.longest().take(4).find(can_grow);
+        let runs = dirty.longest().take(if may_join { 4 } else { 0 });
+        let joinable = runs
+            .filter(|span| self.shortfall(span.start(), length).is_some())
+            .min_by_key(|span| span.start());
         if let Some(span) = joinable.filter(|span| self.map_room(span.start(), length).is_some()) {
             return Some(span);
         }
@@ -96,12 +100,15 @@ impl Store {
         claim
     }
 
+    /// How large the heap has been, or will be with `fresh` more bytes.
+    pub(super) fn heap_size(&self, fresh: usize) -> usize {
+        self.retention.highest_live().max(self.live_bytes + self.levels().dirty + fresh)
+    }
+
     /// Takes `part` out of a clean span. True if it put huge pages there.
     fn commit(&mut self, clean: &'static Span, part: Pages, fill: Fill) -> bool {
-        let wanted_end = part.start + self.density.huge_bytes(part, fill, self.live_bytes);
-        let may_overshoot = wanted_end == part.end() && self.live_bytes >= BIG_HEAP;
-        let end =
-            if may_overshoot { clean.end().min(wanted_end + HUGE_PAGE - 1) } else { wanted_end };
+        let allowed = self.density.huge_bytes(part, fill, self.heap_size(part.length));
+        let end = clean.end().min(part.start + allowed);
         let (start, end) = (part.start.next_multiple_of(HUGE_PAGE), end / HUGE_PAGE * HUGE_PAGE);
         if start >= end {
             self.space.cut(clean, part);
@@ -112,6 +119,7 @@ impl Store {
         self.space.cut(clean, Pages::between(part.start, end.max(part.end())));
         if end > part.end() {
             // The rest of the last huge page becomes resident along with it.
+            self.density.note_overshoot(end - part.end());
             self.space.add(Pages::between(part.end(), end), State::Dirty);
         }
         true
@@ -125,7 +133,7 @@ impl Store {
             SWEEPS.fetch_add(1, Relaxed);
         }
         self.purge_unneeded();
-        let excess = self.retention.over_peak(self.levels(), fresh);
+        let excess = self.retention.after_growth(self.levels(), fresh);
         self.purge(excess);
     }
 }

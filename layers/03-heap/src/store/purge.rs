@@ -12,6 +12,16 @@ use opnew_sys::pages::{HUGE_PAGE, Pages};
 /// A clean span this long is unmapped, so that it leaves `ulimit -v`, overcommit and core dumps.
 const UNMAP_LENGTH: usize = 16 << 20;
 
+/// About `wanted` bytes from the end of `pages`. Whole huge pages go first: they come back with
+/// one fault each, and leave their neighbours whole.
+fn part_to_purge(pages: Pages, wanted: usize) -> Pages {
+    let holds_huge_page = pages.start.next_multiple_of(HUGE_PAGE) + HUGE_PAGE <= pages.end();
+    let unit = if holds_huge_page { HUGE_PAGE } else { GRANULE };
+    let end = pages.end() / unit * unit;
+    let start = end.saturating_sub(wanted) / unit * unit;
+    Pages::between(start.max(pages.start.next_multiple_of(unit)), end)
+}
+
 impl Store {
     pub(super) fn levels(&self) -> Levels {
         Levels { live: self.live_bytes, dirty: self.space.of(State::Dirty).bytes() }
@@ -19,7 +29,8 @@ impl Store {
 
     pub(super) fn purge_after_free(&mut self) {
         self.purge_unneeded();
-        self.purge(self.retention.over_cap(self.levels()));
+        let excess = self.retention.over_cap(self.levels());
+        self.purge(excess);
     }
 
     /// Purges what went unused for a whole purge delay.
@@ -40,21 +51,18 @@ impl Store {
             && self.space.reserve_records().is_some()
             && let Some(span) = { self.space.of(State::Dirty).longest().next() }
         {
-            // Cutting at a huge page's edge leaves the pages below it whole.
-            let unit = if self.has_huge_pages { HUGE_PAGE } else { GRANULE };
-            let start = span.end().saturating_sub(wanted - purged) / unit * unit;
-            let part = Pages::between(start.max(span.start()), span.end());
+            let part = part_to_purge(span.pages(), wanted - purged);
             self.space.cut(span, part);
             self.add_discarded(part);
             purged += part.length;
         }
+        self.retention.note_dirty(self.levels().dirty);
         purged
     }
 
     /// Adds pages that are on no list as clean ones.
-    pub(super) fn add_discarded(&mut self, pages: Pages) {
-        self.density.examine_sample();
-        self.retention.note_purged(pages.length);
+    fn add_discarded(&mut self, pages: Pages) {
+        self.density.note_purge(pages);
         let clean = self.space.add(pages, State::Clean);
         if clean.length() < UNMAP_LENGTH || self.unmap(clean).is_none() {
             // SAFETY: the pages are free.

@@ -1,8 +1,8 @@
 //! Decides how much free memory stays resident.
 //!
 //! There is no background thread, so a program that goes idle keeps what it has. That is capped at
-//! `FLOOR + live / 8 + allowance`. A program earns its allowance by needing again what was just
-//! purged. It counts only up to half of `live`, until that has become a habit.
+//! `FLOOR + live / 8 + earned`, where a program earns by needing again what was just purged. Until
+//! that has become a habit, `earned` counts only up to `live`.
 
 use core::time::Duration;
 
@@ -18,64 +18,58 @@ pub struct Levels {
 }
 
 pub struct Retention {
-    earned: usize,
+    purged_this_period: usize,
     /// Bytes that were needed again within the period that they were purged in.
     regretted: usize,
-    purged_this_period: usize,
+    highest_live: usize,
     period_start: Duration,
     /// The lowest `dirty` of this period: that much was not needed.
     unneeded: usize,
-    highest_footprint: usize,
 }
 
 impl Retention {
     pub const NEW: Self = Self {
-        earned: 0,
-        regretted: 0,
         purged_this_period: 0,
+        regretted: 0,
+        highest_live: 0,
         period_start: Duration::ZERO,
         unneeded: 0,
-        highest_footprint: 0,
     };
 
-    fn allowance(&self, live: usize) -> usize {
-        let is_habit = self.regretted > 2 * self.highest_footprint;
-        if is_habit { self.earned } else { self.earned.min(live / 2) }
+    pub fn highest_live(&self) -> usize {
+        self.highest_live
+    }
+
+    fn earned(&self, live: usize) -> usize {
+        let is_habit = self.regretted > 2 * self.highest_live;
+        self.regretted.min(if is_habit { MAX_EARNED } else { live.min(MAX_EARNED) })
     }
 
     /// How much to purge after memory was freed.
-    pub fn over_cap(&self, levels: Levels) -> usize {
-        let cap = FLOOR + levels.live / 8 + self.allowance(levels.live);
+    pub fn over_cap(&mut self, levels: Levels) -> usize {
+        let cap = FLOOR + levels.live / 8 + self.earned(levels.live);
         // Going well below the cap keeps purges few and large.
-        if levels.dirty > cap { levels.dirty - cap + FLOOR / 2 } else { 0 }
-    }
-
-    /// How much to purge so that `fresh` more bytes do not raise the peak for nothing.
-    pub fn over_peak(&mut self, levels: Levels, fresh: usize) -> usize {
-        let regretted = fresh.min(self.purged_this_period);
-        self.purged_this_period -= regretted;
-        self.regretted += regretted;
-        self.earned = (self.earned + regretted / 2).min(MAX_EARNED);
-
-        let footprint = levels.live + levels.dirty;
-        let spare = levels.dirty.saturating_sub(TRIFLE + levels.live / 32 + self.earned / 2);
-        let excess = footprint.saturating_sub(self.highest_footprint).min(spare);
-        self.highest_footprint = self.highest_footprint.max(footprint - excess);
+        let excess = if levels.dirty > cap { levels.dirty - cap + FLOOR / 2 } else { 0 };
+        self.purged_this_period += excess;
         excess
     }
 
-    /// Whether the program has earned keeping this many bytes.
-    pub fn has_earned(&self, bytes: usize) -> bool {
-        self.earned >= bytes
+    /// How much to purge now that `levels` include `fresh` more bytes.
+    ///
+    /// When the heap reaches a new high, free memory that was of no use to it would add to the
+    /// peak. At any other time the holes are part of how the program churns, and it needs them.
+    pub fn after_growth(&mut self, levels: Levels, fresh: usize) -> usize {
+        let rise = levels.live.saturating_sub(self.highest_live);
+        self.highest_live += rise;
+        let regretted = fresh.saturating_sub(rise).min(self.purged_this_period);
+        self.purged_this_period -= regretted;
+        self.regretted += regretted;
+        let spare = levels.dirty.saturating_sub(TRIFLE + levels.live / 32);
+        if rise > 0 { spare.min(fresh) } else { 0 }
     }
 
     pub fn note_dirty(&mut self, dirty: usize) {
         self.unneeded = self.unneeded.min(dirty);
-    }
-
-    pub fn note_purged(&mut self, bytes: usize) {
-        self.purged_this_period += bytes;
-        self.unneeded = self.unneeded.saturating_sub(bytes);
     }
 
     /// How much went unused for a whole period, if one has ended.
@@ -84,8 +78,9 @@ impl Retention {
             return None;
         }
         let unneeded = if delay.is_zero() { dirty } else { self.unneeded };
-        self.earned = self.earned.saturating_sub(unneeded);
-        self.regretted = if self.earned == 0 { 0 } else { self.regretted };
+        if unneeded > dirty / 2 {
+            self.regretted = self.regretted.min(MAX_EARNED) / 4;
+        }
         (self.period_start, self.unneeded, self.purged_this_period) = (now, dirty, 0);
         Some(unneeded)
     }

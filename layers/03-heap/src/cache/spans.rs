@@ -1,0 +1,95 @@
+//! A thread's recently released large blocks, so that reusing one takes no lock.
+
+use super::budget::Budget;
+use crate::block::stop_at_bad_release;
+use crate::span::Span;
+use crate::store::Store;
+use core::ptr;
+
+const SLOTS: usize = 16;
+/// Filling a longer block takes so much time that the store's lock no longer shows.
+const LONGEST: usize = 2 << 20;
+const MOST_BYTES: usize = 8 << 20;
+
+/// The first `count` slots are taken, the oldest first.
+pub struct SpanCache {
+    spans: [Option<&'static Span>; SLOTS],
+    /// Copies of the spans' lengths, all in one cache line.
+    lengths: [u32; SLOTS],
+    count: usize,
+    /// How many of the oldest have gone unused since the last sweep.
+    idle: usize,
+    bytes: usize,
+    /// What the budget was asked for. It falls only at a sweep, as the budget is shared.
+    allowed: usize,
+}
+
+impl SpanCache {
+    pub const NEW: Self =
+        Self { spans: [None; _], lengths: [0; _], count: 0, idle: 0, bytes: 0, allowed: 0 };
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// The newest span that holds `size` bytes with little to spare.
+    pub fn take(&mut self, size: usize, align: usize) -> Option<&'static Span> {
+        let spare = (size / 8).max(crate::map::GRANULE - 1);
+        let fits = |&index: &usize| {
+            (self.lengths[index] as usize).checked_sub(size).is_some_and(|extra| extra <= spare)
+                && self.spans[index].is_some_and(|span| span.start() & (align - 1) == 0)
+        };
+        self.remove((0..self.count).rev().find(fits)?)
+    }
+
+    /// Keeps `span`, or else gives it back to the store.
+    pub fn give(&mut self, span: &'static Span, budget: &mut Budget) {
+        let length = span.length();
+        if self.spans[..self.count].iter().flatten().any(|&cached| ptr::eq(cached, span)) {
+            stop_at_bad_release(span.start());
+        }
+        if length > LONGEST {
+            return Store::give(span);
+        }
+        let wanted = (self.bytes + length).min(MOST_BYTES);
+        if wanted > self.allowed && budget.change(self.allowed, wanted) {
+            self.allowed = wanted;
+        }
+        if length > self.allowed {
+            return Store::give(span);
+        }
+        while self.count == SLOTS || self.bytes + length > self.allowed {
+            self.evict_oldest();
+        }
+        (self.spans[self.count], self.lengths[self.count]) = (Some(span), length as u32);
+        self.count += 1;
+        self.bytes += length;
+    }
+
+    /// Gives back the spans that have gone unused since the last call, or `all` of them.
+    pub fn sweep(&mut self, all: bool, budget: &mut Budget) {
+        while (if all { self.count } else { self.idle }) > 0 {
+            self.evict_oldest();
+        }
+        budget.change(self.allowed, self.bytes);
+        (self.idle, self.allowed) = (self.count, self.bytes);
+    }
+
+    fn evict_oldest(&mut self) {
+        if let Some(span) = self.remove(0) {
+            Store::give(span);
+        }
+    }
+
+    fn remove(&mut self, index: usize) -> Option<&'static Span> {
+        let span = self.spans[index];
+        self.bytes -= self.lengths[index] as usize;
+        self.idle -= usize::from(index < self.idle);
+        self.count -= 1;
+        if index < self.count {
+            self.spans.copy_within(index + 1.., index);
+            self.lengths.copy_within(index + 1.., index);
+        }
+        span
+    }
+}
