@@ -1,11 +1,13 @@
 //! The report for code-scanning services, in SARIF 2.1.0.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use opnew_symbols::{Frame, Stack, first_own};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use crate::explain::Explanation;
@@ -22,6 +24,31 @@ const OTHER_RULES: [(&str, &str); 2] = [
     ("crash", "The program crashed after an allocation failed"),
     ("hang", "The program hung after an allocation failed"),
 ];
+
+#[derive(Serialize)]
+struct Log<R> {
+    #[serde(rename = "$schema")]
+    schema: &'static str,
+    version: &'static str,
+    runs: [R; 1],
+}
+
+#[derive(Serialize)]
+#[serde(bound = "")]
+struct Run<I: Iterator<Item = Value>> {
+    #[serde(flatten)]
+    about: Value,
+    /// Made as they are written, since each takes a hundred kilobytes in memory.
+    #[serde(serialize_with = "one_by_one")]
+    results: RefCell<I>,
+}
+
+fn one_by_one<S: Serializer>(
+    items: &RefCell<impl Iterator<Item = Value>>,
+    out: S,
+) -> Result<S::Ok, S::Error> {
+    out.collect_seq(&mut *items.borrow_mut())
+}
 
 pub fn write_sarif(mut out: impl Write, report: &Report, explainer: &Explainer) -> io::Result<()> {
     let findings = report
@@ -40,27 +67,22 @@ pub fn write_sarif(mut out: impl Write, report: &Report, explainer: &Explainer) 
             .iter()
             .filter_map(|(.., explanation)| first_own(explanation.stack)?.file.as_deref()),
     )?;
+    let root_uri = format!("file://{}", uri(&root.join("")));
     let mut writer = Writer { root, explainer, fingerprints: HashMap::new() };
-    let results: Vec<_> = entries
-        .iter()
-        .map(|(rule, count, explanation)| writer.result(rule, *count, explanation))
-        .collect();
     let rules = Kind::ALL.map(|kind| (kind.name(), kind.meaning())).into_iter().chain(OTHER_RULES);
     let rules =
         rules.map(|(id, meaning)| json!({ "id": id, "shortDescription": { "text": meaning } }));
     let warnings =
         report.gaps.iter().map(|gap| json!({ "level": "warning", "message": message(gap) }));
-    let document = json!({
-        "$schema": SCHEMA,
-        "version": "2.1.0",
-        "runs": [{
-            "tool": { "driver": { "name": "opnew", "version": env!("CARGO_PKG_VERSION"), "rules": Value::from_iter(rules) } },
-            "originalUriBaseIds": { ROOT_ID: { "uri": format!("file://{}", uri(&writer.root.join(""))) } },
-            "invocations": [{ "executionSuccessful": !report.blind, "toolExecutionNotifications": Value::from_iter(warnings) }],
-            "results": results,
-        }],
+    let about = json!({
+        "tool": { "driver": { "name": "opnew", "version": env!("CARGO_PKG_VERSION"), "rules": Value::from_iter(rules) } },
+        "originalUriBaseIds": { ROOT_ID: { "uri": root_uri } },
+        "invocations": [{ "executionSuccessful": !report.blind, "toolExecutionNotifications": Value::from_iter(warnings) }],
     });
-    serde_json::to_writer_pretty(&mut out, &document)?;
+    let results =
+        entries.iter().map(|(rule, count, explanation)| writer.result(rule, *count, explanation));
+    let runs = [Run { about, results: RefCell::new(results) }];
+    serde_json::to_writer(&mut out, &Log { schema: SCHEMA, version: "2.1.0", runs })?;
     writeln!(out)?;
     out.flush()
 }
@@ -105,24 +127,27 @@ impl Writer<'_> {
         });
         let stacks = [(&*explanation.title, explanation.stack)].into_iter().chain(located());
         let stacks = stacks.map(|(text, stack)| {
-            let frames = stack.iter().map(|frame| json!({ "location": self.location(frame) }));
-            json!({ "message": message(text), "frames": Value::from_iter(frames) })
+            let frames =
+                stack.iter().map(|frame| Value::from_iter([("location", self.location(frame))]));
+            Value::from_iter([("message", message(text)), ("frames", Value::from_iter(frames))])
         });
+        let stacks = Value::from_iter(stacks);
         let text = [explanation.message()]
             .into_iter()
             .chain(explanation.help.iter().map(|help| format!("help: {help}")));
-        json!({
+        let mut result = json!({
             "ruleId": rule,
             "level": "error",
             "message": message(&Vec::from_iter(text).join("\n")),
             "occurrenceCount": count.max(1),
             "locations": Value::from_iter(first_own(explanation.stack).map(|frame| self.location(frame))),
             "relatedLocations": Value::from_iter(related),
-            "stacks": Value::from_iter(stacks),
             "partialFingerprints": {
                 "opnew/v1": self.fingerprint(rule, [explanation.stack].into_iter().chain(located().map(|(_, stack)| stack))),
             },
-        })
+        });
+        result["stacks"] = stacks;
+        result
     }
 
     fn location(&self, frame: &Frame) -> Value {
