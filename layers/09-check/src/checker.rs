@@ -10,17 +10,30 @@ use opnew_sys::pages::PAGE;
 
 use crate::heap::signature::{self, SIGNATURE};
 use crate::heap::{self, Block, Class, State, large};
+use crate::ration::Ration;
 use crate::thread::{self, Local, Thread};
 use crate::{damage, fail_new, guard, pairing};
 
 /// The allocator that checks every call.
 pub struct Checker;
 
+const ORDINARY_SIZE: usize = Class::FINE - 2 * SIGNATURE;
+/// Large blocks are all fenced at their release until this many bytes of them have been.
+const FREELY_FENCED_BYTES: usize = 128 << 20;
+
 impl Backend for Checker {
     #[inline(always)]
     fn allocate(request: Request) -> Option<NonNull<u8>> {
         let thread = Thread::current()?;
-        NonNull::new(allocate(thread, request, capture())?.start() as *mut u8)
+        let stack = capture();
+        // SAFETY: the calling thread's state, used by nothing else during this call.
+        let is_ordinary = request.size <= ORDINARY_SIZE
+            && request.align == 0
+            && unsafe { thread.local() }.is_plain;
+        if !is_ordinary {
+            return allocate_any(thread, request, stack);
+        }
+        allocate(thread, Request { align: 0, ..request }, stack, place)
     }
 
     #[inline(always)]
@@ -28,11 +41,11 @@ impl Backend for Checker {
         let Some(thread) = Thread::current() else { return };
         let stack = capture();
         let address = pointer.as_ptr() as usize;
-        match heap::find(address) {
+        match heap::find(address).and_then(|block| block.as_ordinary(release.form)) {
             Some(block) if pairing::is_proper(block, address, release) => {
                 retire(thread, block, stack)
             }
-            _ => release_improperly(thread, pointer, release, stack),
+            _ => release_any(thread, pointer, release, stack),
         }
     }
 
@@ -47,7 +60,7 @@ impl Backend for Checker {
             None if pairing::is_glibcs(pointer) => return unsafe { glibc::resize(pointer, size) },
             _ => pairing::judge(address, release, Releaser::Realloc, stack),
         };
-        NonNull::new(reallocate(thread, old, size, stack)?.start() as *mut u8)
+        reallocate(thread, old, size, stack)
     }
 
     /// No more than was asked for, so that a program that uses all of it stays off the signature.
@@ -75,68 +88,79 @@ impl Backend for Checker {
     }
 }
 
-#[inline(always)]
-fn allocate(thread: &Thread, request: Request, stack: StackId) -> Option<Block> {
-    // SAFETY: the calling thread's state, used by nothing else during this call.
-    let local = unsafe { thread.local() };
-    let block = if local.is_plain {
-        place(local, request, stack)
-    } else {
-        place_specially(thread, local, request, stack)
-    }?;
-    if request.zeroed && !block.slot.class().is_large() {
-        // SAFETY: the block's own bytes. A large block's pages are fresh.
-        unsafe { (block.start() as *mut u8).write_bytes(0, block.size()) };
-    }
-    commit(thread, block, stack);
-    Some(block)
+/// Finds a vacant slot, and the block's place in it.
+type Place = fn(&Thread, Request, StackId) -> Option<Block>;
+
+#[inline(never)]
+fn allocate_any(thread: &Thread, request: Request, stack: StackId) -> Option<NonNull<u8>> {
+    allocate(thread, request, stack, place_by_settings)
 }
 
 #[inline(always)]
-fn commit(thread: &Thread, block: Block, stack: StackId) {
+fn allocate(
+    thread: &Thread,
+    request: Request,
+    stack: StackId,
+    place: Place,
+) -> Option<NonNull<u8>> {
+    let block = place(thread, request, stack)?;
+    if request.zeroed && !block.slot.class().is_large() {
+        clear(block);
+    }
+    commit(thread, block, stack)
+}
+
+fn clear(block: Block) {
+    // SAFETY: the block's own bytes.
+    unsafe { (block.start() as *mut u8).write_bytes(0, block.size()) };
+}
+
+#[inline(always)]
+fn commit(thread: &Thread, block: Block, stack: StackId) -> Option<NonNull<u8>> {
     signature::sign(block);
     block.publish_live(stack, thread.generation());
     thread.count_allocation(block.size());
+    NonNull::new(block.start() as *mut u8)
 }
 
-/// Finds a vacant slot, and the block's place in it.
 #[inline(always)]
-fn place(local: &mut Local, request: Request, stack: StackId) -> Option<Block> {
+fn place(thread: &Thread, request: Request, stack: StackId) -> Option<Block> {
     let align = request.align.max(MIN_ALIGN);
-    let Some(class) =
-        Class::plain(request.size.saturating_add(align + SIGNATURE)).filter(|_| align < PAGE)
-    else {
-        return place_large(request, request.size);
+    let room = request.size.max(1).saturating_add(align + SIGNATURE);
+    let Some(class) = Class::plain(room).filter(|_| align < PAGE) else {
+        return place_large(request, request.size, stack);
     };
-    let slot = local
-        .cache
-        .take(class)
-        .or_else(|| large::unmap_released().then(|| local.cache.take(class))?)?;
+    // SAFETY: the calling thread's state, used by nothing else during this call.
+    let slot = unsafe { thread.local() }.cache.take(class)?;
     damage::reclaim(slot.block(), stack);
     Some(Block::new(slot, (slot.start() + SIGNATURE + align - 1) & !(align - 1), request))
 }
 
 #[cold]
-fn place_large(request: Request, capacity: usize) -> Option<Block> {
+fn place_large(request: Request, capacity: usize, stack: StackId) -> Option<Block> {
     let slot = large::take(Class::LARGE, SIGNATURE, capacity, request.align)?;
-    Some(Block::new(slot, slot.start() + SIGNATURE, request))
+    let (former, block) = (slot.block(), Block::new(slot, slot.start() + SIGNATURE, request));
+    damage::reclaim(former, stack);
+    if request.zeroed && former.state() != State::Vacant {
+        clear(block);
+    }
+    Some(block)
 }
 
-#[inline(never)]
-fn place_specially(
-    thread: &Thread,
-    local: &mut Local,
-    request: Request,
-    stack: StackId,
-) -> Option<Block> {
-    if request.form != Form::Malloc && fail_new::should_fail(request.size, stack) {
-        return None;
+#[inline(always)]
+fn place_by_settings(thread: &Thread, request: Request, stack: StackId) -> Option<Block> {
+    // SAFETY: the calling thread's state, used by nothing else during this call.
+    let local = unsafe { thread.local() };
+    if !local.is_plain {
+        if request.form != Form::Malloc && fail_new::should_fail(request.size, stack) {
+            return None;
+        }
+        if let Some(guarded) = guard::place(&mut local.cache, request, stack) {
+            thread.counts.guarded_allocations.add(1);
+            return Some(guarded);
+        }
     }
-    let guarded = guard::place(&mut local.cache, request, stack);
-    if guarded.is_some() {
-        thread.counts.guarded_allocations.add(1);
-    }
-    guarded.or_else(|| place(local, request, stack))
+    place(thread, request, stack)
 }
 
 #[inline(always)]
@@ -148,78 +172,90 @@ fn retire(thread: &Thread, block: Block, stack: StackId) {
         return retire_pages(thread, local, block, stack);
     }
     if !signature::is_signed(block) {
-        damage::investigate(block, Noticed::AtRelease, stack);
+        damage::investigate(block.slot.pack(), Noticed::AtRelease, stack);
     }
-    poison(local, block, stack);
+    poison(block, stack);
+    local.poisoned.hold(block.slot, &mut local.cache);
 }
 
 #[inline(always)]
-fn poison(local: &mut Local, block: Block, stack: StackId) {
+fn poison(block: Block, stack: StackId) {
     block.slot.vacate();
     signature::poison(block);
     block.publish_released(State::Poisoned, stack);
-    local.poisoned.hold(block.slot, local.quarantine_limit, &mut local.cache);
 }
 
 /// Retires a large or guarded block.
 #[inline(never)]
 fn retire_pages(thread: &Thread, local: &mut Local, block: Block, stack: StackId) {
+    static LARGE_FENCES: Ration = Ration::new();
     if !signature::is_intact(block) {
-        damage::investigate(block, Noticed::AtRelease, stack);
+        damage::investigate(block.slot.pack(), Noticed::AtRelease, stack);
     }
-    if block.slot.class().is_large() {
-        large::release(block, stack);
+    let class = block.slot.class();
+    if large::can_be_kept(block) && !LARGE_FENCES.grants(stack, block.size(), FREELY_FENCED_BYTES) {
+        poison(block, stack);
+        large::keep(block);
+    } else if class.is_large() {
+        large::fence(block, stack);
+        thread.counts.guarded_releases.add(class.is_guarded().into());
     } else if guard::fence_released(block, stack) {
-        local.fenced.hold(block.slot, guard::FENCED_QUARANTINE, &mut local.cache);
+        local.fenced.hold(block.slot, &mut local.cache);
+        thread.counts.guarded_releases.add(1);
     } else {
-        return poison(local, block, stack);
+        poison(block, stack);
+        local.poisoned.hold(block.slot, &mut local.cache);
     }
-    thread.counts.guarded_releases.add(usize::from(block.slot.class().is_guarded()));
 }
 
-#[cold]
-fn release_improperly(thread: &Thread, pointer: NonNull<u8>, release: Release, stack: StackId) {
+#[inline(never)]
+fn release_any(thread: &Thread, pointer: NonNull<u8>, release: Release, stack: StackId) {
     let address = pointer.as_ptr() as usize;
-    if !heap::is_own(address) && pairing::is_glibcs(pointer) {
+    let block = match heap::find(address) {
+        Some(block) if pairing::is_proper(block, address, release) => Some(block),
         // SAFETY: the block is glibc's.
-        unsafe { glibc::release(pointer) };
-    } else if let Some(block) =
-        pairing::judge(address, release, pairing::releaser(release.form), stack)
-    {
+        None if pairing::is_glibcs(pointer) => return unsafe { glibc::release(pointer) },
+        _ => pairing::judge(address, release, pairing::releaser(release.form), stack),
+    };
+    if let Some(block) = block {
         retire(thread, block, stack);
     }
 }
 
 /// A small block always moves, so that a pointer kept across `realloc` is caught. A large one
 /// grows into spare room, or a buffer that grows in small steps would take quadratic time.
-fn reallocate(thread: &Thread, old: Option<Block>, size: usize, stack: StackId) -> Option<Block> {
+fn reallocate(
+    thread: &Thread,
+    old: Option<Block>,
+    size: usize,
+    stack: StackId,
+) -> Option<NonNull<u8>> {
     let request = Request::new(size, Form::Malloc);
-    let Some(old) = old else { return allocate(thread, request, stack) };
+    let Some(old) = old else { return allocate_any(thread, request, stack) };
     let new = if old.slot.class() != Class::LARGE || size <= old.size() {
-        allocate(thread, request, stack)?
+        allocate_any(thread, request, stack)?
     } else if size <= large::capacity(old) {
-        return Some(grow_in_place(thread, old, request, stack));
+        return grow_in_place(thread, old, request, stack);
     } else {
-        let roomy = place_large(request, size.saturating_add(size / 2));
-        let new = roomy.or_else(|| place_large(request, size))?;
-        commit(thread, new, stack);
-        new
+        let roomy = place_large(request, size.saturating_add(size / 2), stack);
+        commit(thread, roomy.or_else(|| place_large(request, size, stack))?, stack)?
     };
     // SAFETY: two live blocks, each at least this long.
-    unsafe {
-        (new.start() as *mut u8).copy_from_nonoverlapping(old.start() as _, size.min(old.size()))
-    };
+    unsafe { new.as_ptr().copy_from_nonoverlapping(old.start() as _, size.min(old.size())) };
     retire(thread, old, stack);
     Some(new)
 }
 
-fn grow_in_place(thread: &Thread, old: Block, request: Request, stack: StackId) -> Block {
+fn grow_in_place(
+    thread: &Thread,
+    old: Block,
+    request: Request,
+    stack: StackId,
+) -> Option<NonNull<u8>> {
     if !signature::is_intact(old) {
-        damage::investigate(old, Noticed::AtRelease, stack);
+        damage::investigate(old.slot.pack(), Noticed::AtRelease, stack);
     }
     old.excuse();
     thread.count_release(old.size());
-    let new = Block::new(old.slot, old.start(), request);
-    commit(thread, new, stack);
-    new
+    commit(thread, Block::new(old.slot, old.start(), request), stack)
 }

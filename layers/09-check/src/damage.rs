@@ -11,7 +11,7 @@ use opnew_format::StackId;
 use opnew_format::check::{Access, Mistake, Noticed};
 
 use crate::heap::signature::{self, changes};
-use crate::heap::{self, Block, Slot, State};
+use crate::heap::{self, Block, PackedSlot, Slot, State};
 use crate::report::Report;
 use crate::scratch::TryPush;
 
@@ -45,13 +45,15 @@ pub fn mistake_at(block: Block, address: usize) -> Mistake {
 #[inline(always)]
 pub fn reclaim(former: Block, stack: StackId) {
     if former.state() == State::Poisoned && !signature::is_poisoned(former) {
-        investigate(former, Noticed::AtReuse, stack);
+        investigate(former.slot.pack(), Noticed::AtReuse, stack);
     }
     former.slot.vacate();
 }
 
+/// The arguments fit in registers, so the usual path stores nothing for this call.
 #[cold]
-pub fn investigate(block: Block, noticed: Noticed, stack: StackId) {
+pub fn investigate(slot: PackedSlot, noticed: Noticed, stack: StackId) {
+    let block = slot.unpack().block();
     let was_live = block.is_live();
     explain(block).iter().flatten().for_each(|damage| damage.report(noticed, stack));
     if was_live && !block.slot.class().is_large() {

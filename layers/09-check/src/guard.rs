@@ -4,28 +4,25 @@
 //! block costs two system calls and a page fault every time, about a hundred times a plain release.
 //! So a program that churns through blocks gets fences for a sample, and poison for the rest.
 
-use core::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use opnew_abi::{Form, MIN_ALIGN, Request};
 use opnew_format::StackId;
 use opnew_format::check::{Gap, Guard};
-use opnew_record::Column;
 use opnew_sys::pages::{PAGE, Pages};
 
 use crate::heap::signature::SIGNATURE;
 use crate::heap::{Block, Cache, Class, Slot, State, fence, large};
+use crate::ration::Ration;
 use crate::site::Matcher;
 use crate::{damage, proc, settings, totals};
 
-/// The bytes of fenced slots that a thread holds back. They take addresses, but no memory.
-pub const FENCED_QUARANTINE: usize = 256 << 20;
 /// Every release is fenced until there have been this many, and one more for each slot in use.
 const FREE_FENCES: usize = 250_000;
 /// Linux's default, for where `/proc` cannot say.
 const USUAL_MAPPING_LIMIT: usize = 65_530;
 
 static GUARDS: AtomicUsize = AtomicUsize::new(0);
-static FENCES: AtomicUsize = AtomicUsize::new(0);
 
 /// A vacant guarded slot and the block's place in it, unless this block goes without a guard.
 pub fn place(cache: &mut Cache, request: Request, stack: StackId) -> Option<Block> {
@@ -73,7 +70,7 @@ fn take(cache: &mut Cache, class: Class, stack: StackId) -> Option<Slot> {
         _ => true,
     };
     if !is_ready {
-        cache.give(slot);
+        cache.give(slot.pack());
         return None;
     }
     if former.state() != State::Poisoned && pages.length == PAGE {
@@ -136,16 +133,7 @@ pub fn fence_released(block: Block, freed: StackId) -> bool {
 }
 
 fn deserves_fence(freed: StackId) -> bool {
-    static RELEASES_BY_STACK: Column<AtomicU32> = Column::new();
-    if settings().guard_all || settings().guard_site.is_some() {
-        return true;
-    }
-    let releases = RELEASES_BY_STACK
-        .reserve(freed.get())
-        .map_or(1, |count| count.fetch_add(1, Relaxed).wrapping_add(1));
-    let is_free = FENCES.load(Relaxed) < FREE_FENCES + GUARDS.load(Relaxed);
-    if is_free {
-        FENCES.fetch_add(1, Relaxed);
-    }
-    is_free || releases.is_power_of_two()
+    static FENCES: Ration = Ration::new();
+    let allowance = FREE_FENCES + GUARDS.load(Relaxed);
+    settings().guard_all || settings().guard_site.is_some() || FENCES.grants(freed, 1, allowance)
 }

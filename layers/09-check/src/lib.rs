@@ -27,6 +27,7 @@ mod proc;
 pub mod process;
 mod quarantine;
 pub mod range;
+mod ration;
 mod report;
 mod scratch;
 mod shared;

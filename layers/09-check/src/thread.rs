@@ -28,6 +28,9 @@ static CURSOR: AtomicPtr<Thread> = AtomicPtr::new(null_mut());
 const SEARCH_LENGTH: usize = 4;
 /// With many threads, each still gets this share of the quarantine.
 const LEAST_SHARE: usize = 16;
+const USUAL_LEAST_ROOM: usize = 64;
+/// The bytes of fenced slots that a thread holds back. They take addresses, but no memory.
+const FENCED_BYTES: usize = 256 << 20;
 /// The totals in the record are brought up to date after this many allocations.
 const PUBLISH_EVERY: u64 = 4096;
 
@@ -49,7 +52,6 @@ pub struct Thread {
 pub struct Local {
     /// Neither guards nor failures have been asked for.
     pub is_plain: bool,
-    pub quarantine_limit: usize,
     pub poisoned: Quarantine,
     pub fenced: Quarantine,
     pub cache: Cache,
@@ -147,7 +149,7 @@ impl Thread {
     fn catch_up(&self) {
         publish_totals();
         // SAFETY: counting comes last in an allocation.
-        unsafe { self.local() }.quarantine_limit = quarantine_share();
+        unsafe { self.local() }.poisoned.byte_limit = quarantine_share();
     }
 
     /// Sets up a new thread, or the one that a fork has just copied.
@@ -179,16 +181,18 @@ impl Thread {
     }
 
     fn create(id: u32, generation: u32) -> Option<&'static Self> {
+        let poisoned = Quarantine::new(quarantine_share(), USUAL_LEAST_ROOM)?;
+        let fenced =
+            Quarantine::new(if settings().guard == Guard::Off { 0 } else { FENCED_BYTES }, PAGE)?;
         let pages = Pages::map(size_of::<Self>().next_multiple_of(PAGE))?;
         let place = pages.start as *mut Self;
         // SAFETY: fresh pages, in which zero bytes are valid for all but the fields written here.
         let thread = unsafe {
             let local = UnsafeCell::raw_get(&raw const (*place).local);
-            (&raw mut (*local).poisoned).write(Quarantine::default());
-            (&raw mut (*local).fenced).write(Quarantine::default());
+            (&raw mut (*local).poisoned).write(poisoned);
+            (&raw mut (*local).fenced).write(fenced);
             (*local).is_plain =
                 settings().guard == Guard::Off && settings().fail_new == FailNew::Never;
-            (*local).quarantine_limit = quarantine_share();
             &*place
         };
         thread.id.store(id, Relaxed);

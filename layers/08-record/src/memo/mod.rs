@@ -18,16 +18,16 @@ use core::sync::atomic::AtomicPtr;
 use core::sync::atomic::Ordering::{Acquire, Release};
 use opnew_format::StackId;
 use opnew_unwind::Frame;
-use recipe::Stored;
+use recipe::{Check, Stored, Verdict};
 
 /// After this many recipes a walk is as cheap.
 const ATTEMPTS: usize = 12;
 
 /// The latest recipe of each stack, which serves at every depth that the stack occurs at.
-static RECIPES: Column<AtomicPtr<u64>> = Column::new();
+static RECIPES: Column<AtomicPtr<Check>> = Column::new();
 
 /// The place in the table where a stack would have been found.
-pub struct Vacancy(Option<&'static AtomicPtr<u64>>);
+pub struct Vacancy(Option<&'static AtomicPtr<Check>>);
 
 /// # Safety
 /// `start` is a live frame of the calling thread.
@@ -46,12 +46,12 @@ pub unsafe fn recall(start: Frame) -> Result<StackId, Vacancy> {
             break;
         };
         // SAFETY: the caller's promise.
-        match unsafe { recipe.first_difference(start) } {
-            Some(word) => key = mix(key, word),
-            None if recipe.is_permanent() || is_current(recipe.stack()) => {
-                return Ok(recipe.stack());
+        match unsafe { recipe.try_on(start) } {
+            Verdict::Differs(word) => key = mix(key, word),
+            Verdict::Fits { stack, is_unloadable } if !is_unloadable || is_current(stack) => {
+                return Ok(stack);
             }
-            None => break,
+            Verdict::Fits { .. } => break,
         }
     }
     Err(Vacancy(entry))
@@ -67,11 +67,11 @@ impl Vacancy {
     }
 }
 
-fn store(recipe: &Recipe, stack: StackId) -> Option<*mut u64> {
+fn store(recipe: &Recipe, stack: StackId) -> Option<*mut Check> {
     let latest = RECIPES.reserve(stack.get())?;
     // SAFETY: entries are null or stored recipes.
-    let known = unsafe { Stored::at(latest.load(Acquire)) }.filter(|known| known.follows(recipe));
-    let stored = known.or_else(|| recipe.store(stack, !is_unloadable(stack)))?.as_ptr();
+    let known = unsafe { Stored::at(latest.load(Acquire)) };
+    let stored = recipe.store(stack, is_unloadable(stack), known)?.as_ptr();
     latest.store(stored, Release);
     Some(stored)
 }

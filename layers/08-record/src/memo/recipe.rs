@@ -6,23 +6,32 @@ use arrayvec::ArrayVec;
 use opnew_format::StackId;
 use opnew_unwind::{Frame, Step};
 
-// A check is one word: where to look, in words above the first stack pointer (16 bits), whether the
-// value is a frame pointer and so counts from there too (1 bit), and the value (47 bits).
-const PLACE_MASK: u64 = 0xffff;
-/// The place of the first frame's own `bp`.
-const IN_REGISTER: u64 = PLACE_MASK;
-const IS_FRAME_POINTER: u64 = 1 << 16;
-const VALUE_SHIFT: u32 = 17;
+/// One word of the stack, and what it must hold.
+///
+/// Half of a word is enough: where one return address is expected another stands, and no two call
+/// sites lie an exact multiple of 4 GiB apart, short of a chance in billions.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(C)]
+pub(super) struct Check {
+    /// Bytes above the first stack pointer. Inverted for a frame pointer, whose value counts from
+    /// there too.
+    place: i32,
+    value: u32,
+}
 
-// A stored recipe is its first `pc`, a summary and the checks. The summary holds the stack's id
-// (32 bits), the number of checks (16 bits) and whether the stack's code is permanent.
-const HEAD_WORDS: usize = 2;
-const IS_PERMANENT: u64 = 1 << 63;
+impl Check {
+    /// The place of the first frame's own `bp`.
+    const IN_REGISTER: i32 = i32::MIN + 2;
+    /// The last check has one of these places, and the stack's id for a value.
+    const END_UNLOADABLE: i32 = i32::MIN + 1;
+    const END: i32 = i32::MIN;
+}
 
 /// A recipe in the making.
 pub struct Recipe {
     start: Frame,
-    checks: ArrayVec<u64, { 2 * MAX_DEPTH }>,
+    /// The first holds the first `pc`, and has no place.
+    checks: ArrayVec<Check, { 2 * MAX_DEPTH }>,
     /// Where the present `bp` was read.
     bp_slot: Option<usize>,
     is_repeatable: bool,
@@ -30,100 +39,128 @@ pub struct Recipe {
 
 impl Recipe {
     pub fn new(start: Frame) -> Self {
-        Self { start, checks: ArrayVec::new(), bp_slot: None, is_repeatable: true }
+        let checks = [Check { place: 0, value: start.pc as u32 }].into_iter().collect();
+        Self { start, checks, bp_slot: None, is_repeatable: true }
     }
 
     /// Notes the step from `frame` to `caller`. Each check vouches for the place of the next, so a
     /// recipe never reads beyond a stack that it does not fit.
     pub fn add(&mut self, frame: Frame, step: Step, caller: Frame) {
         if step.uses_bp {
-            let place = self.bp_slot.map_or(Some(IN_REGISTER), |slot| self.place_of(slot));
-            self.expect(
-                place.map(|place| place | IS_FRAME_POINTER),
-                frame.bp.wrapping_sub(self.start.sp),
-            );
+            let inverted = |slot| self.place_of(slot).map(|place| !place);
+            let place = self.bp_slot.map_or(Some(Check::IN_REGISTER), inverted);
+            self.expect(place, frame.bp.wrapping_sub(self.start.sp));
         }
         self.expect(self.place_of(step.return_slot), caller.pc);
         self.bp_slot = step.bp_slot.or(self.bp_slot);
         self.is_repeatable &= step.repeatable;
     }
 
-    fn place_of(&self, slot: usize) -> Option<u64> {
-        let offset = slot.wrapping_sub(self.start.sp) as u64;
-        Some(offset / 8).filter(|&place| offset.is_multiple_of(8) && place < IN_REGISTER)
+    fn place_of(&self, slot: usize) -> Option<i32> {
+        let offset = i32::try_from(slot.wrapping_sub(self.start.sp)).ok()?;
+        (offset < !Check::IN_REGISTER).then_some(offset)
     }
 
-    fn expect(&mut self, place: Option<u64>, value: usize) {
-        match place.filter(|_| value.leading_zeros() >= VALUE_SHIFT) {
-            Some(place) => self.checks.push((value as u64) << VALUE_SHIFT | place),
+    fn expect(&mut self, place: Option<i32>, value: usize) {
+        match place {
+            Some(place) => self.checks.push(Check { place, value: value as u32 }),
             None => self.is_repeatable = false,
         }
     }
 
-    pub(super) fn store(&self, stack: StackId, is_permanent: bool) -> Option<Stored> {
-        let words =
-            self.is_repeatable.then(|| storage::words(HEAD_WORDS + self.checks.len()))??;
-        words[0] = self.start.pc as u64;
-        words[1] = u64::from(stack.get())
-            | (self.checks.len() as u64) << 32
-            | if is_permanent { IS_PERMANENT } else { 0 };
-        words[HEAD_WORDS..].copy_from_slice(&self.checks);
-        Some(Stored(words))
+    /// `known` is used again if it is the same.
+    pub(super) fn store(
+        &self,
+        stack: StackId,
+        is_unloadable: bool,
+        known: Option<Stored>,
+    ) -> Option<Stored> {
+        if !self.is_repeatable {
+            return None;
+        }
+        let place = if is_unloadable { Check::END_UNLOADABLE } else { Check::END };
+        let checks = self.checks.iter().copied().chain([Check { place, value: stack.get() }]);
+        // SAFETY: the comparison stops at the end of either recipe, where they would differ.
+        let is_same = |known: &Stored| {
+            checks.clone().zip(0..).all(|(check, index)| check == unsafe { *known.0.add(index) })
+        };
+        known.filter(is_same).or_else(|| {
+            let room = storage::room(self.checks.len() + 1)?;
+            // SAFETY: there is room for every check.
+            checks.zip(0..).for_each(|(check, index)| unsafe { room.add(index).write(check) });
+            Some(Stored(room))
+        })
     }
 }
 
+/// A finished recipe, which never changes.
 #[derive(Clone, Copy)]
-pub(super) struct Stored(&'static [u64]);
+pub(super) struct Stored(*mut Check);
+
+pub(super) enum Verdict {
+    Fits {
+        stack: StackId,
+        is_unloadable: bool,
+    },
+    /// The place of the first check that failed, and what the stack holds there.
+    Differs(u64),
+}
 
 impl Stored {
     /// # Safety
-    /// `words` is null, or came from [`Stored::as_ptr`].
+    /// `checks` is null, or came from [`Stored::as_ptr`].
     #[inline(always)]
-    pub unsafe fn at(words: *const u64) -> Option<Self> {
-        // SAFETY: the caller's promise. Stored recipes never change.
-        (!words.is_null()).then(|| unsafe {
-            let checks = usize::from((*words.add(1) >> 32) as u16);
-            Self(core::slice::from_raw_parts(words, HEAD_WORDS + checks))
-        })
+    pub unsafe fn at(checks: *mut Check) -> Option<Self> {
+        (!checks.is_null()).then_some(Self(checks))
     }
 
-    pub fn as_ptr(self) -> *mut u64 {
-        self.0.as_ptr().cast_mut()
+    pub fn as_ptr(self) -> *mut Check {
+        self.0
     }
 
-    #[inline(always)]
-    pub fn stack(self) -> StackId {
-        StackId::from_raw(self.0[1] as u32)
-    }
-
-    #[inline(always)]
-    pub fn is_permanent(self) -> bool {
-        self.0[1] & IS_PERMANENT != 0
-    }
-
-    pub fn follows(self, recipe: &Recipe) -> bool {
-        recipe.is_repeatable && self.0[HEAD_WORDS..].iter().eq(&recipe.checks)
-    }
-
-    /// The place of the first check that the stack fails, mixed with what it holds there.
-    ///
     /// # Safety
     /// `start` is a live frame.
     #[inline(always)]
-    pub unsafe fn first_difference(self, start: Frame) -> Option<u64> {
-        if self.0[0] != start.pc as u64 {
-            return Some(start.pc as u64);
+    pub unsafe fn try_on(self, start: Frame) -> Verdict {
+        let differs = |place: i32, value: u32| {
+            Verdict::Differs(u64::from(value) << 32 | u64::from(place as u32))
+        };
+        // SAFETY: every recipe has a first check and a last. Those that come before a check have
+        // passed, so a walk would read its word too.
+        unsafe {
+            let half_word =
+                |place: i32| ((start.sp + place as usize) as *const u32).read_unaligned();
+            if (*self.0).value != start.pc as u32 {
+                return differs(0, start.pc as u32);
+            }
+            let mut next = self.0.add(1);
+            loop {
+                // A constant count, so that the loop is unrolled.
+                let other = (0..8).find(|&index| {
+                    let Check { place, value } = *next.add(index);
+                    place < 0 || half_word(place) != value
+                });
+                let Some(index) = other else {
+                    next = next.add(8);
+                    continue;
+                };
+                let Check { place, value } = *next.add(index);
+                let found = match place {
+                    Check::END | Check::END_UNLOADABLE => {
+                        return Verdict::Fits {
+                            stack: StackId::from_raw(value),
+                            is_unloadable: place != Check::END,
+                        };
+                    }
+                    0.. => return differs(place, half_word(place)),
+                    Check::IN_REGISTER => start.bp as u32,
+                    _ => half_word(!place),
+                };
+                if found.wrapping_sub(start.sp as u32) != value {
+                    return differs(place, found.wrapping_sub(start.sp as u32));
+                }
+                next = next.add(index + 1);
+            }
         }
-        self.0[HEAD_WORDS..].iter().find_map(|&check| {
-            let place = check & PLACE_MASK;
-            // SAFETY: the checks so far have passed, so a walk would read this word too.
-            let word = || unsafe { *(start.sp as *const usize).add(place as usize) };
-            let value = if check & IS_FRAME_POINTER == 0 {
-                word()
-            } else {
-                if place == IN_REGISTER { start.bp } else { word() }.wrapping_sub(start.sp)
-            };
-            (value as u64 != check >> VALUE_SHIFT).then_some(value as u64 ^ place << 48)
-        })
     }
 }

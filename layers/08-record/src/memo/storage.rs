@@ -1,5 +1,6 @@
 //! The memo's memory. There are no locks, so signal handlers and forked children are safe.
 
+use super::recipe::Check;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicPtr, AtomicUsize};
 use opnew_sys::pages::{HUGE_PAGE, PAGE, Pages};
@@ -36,8 +37,8 @@ impl Table {
 
     /// `None` before there is a table.
     #[inline(always)]
-    pub fn entry(self, key: u64) -> Option<&'static AtomicPtr<u64>> {
-        let entries = (self.0 - self.bits()) as *const AtomicPtr<u64>;
+    pub fn entry(self, key: u64) -> Option<&'static AtomicPtr<Check>> {
+        let entries = (self.0 - self.bits()) as *const AtomicPtr<Check>;
         // SAFETY: the index is within the table, and tables are never unmapped.
         (self.0 != 0).then(|| unsafe { &*entries.add(key as usize & ((1 << self.bits()) - 1)) })
     }
@@ -73,8 +74,8 @@ fn map(length: usize) -> Option<Pages> {
 }
 
 /// Room for one recipe.
-pub fn words(count: usize) -> Option<&'static mut [u64]> {
-    let length = count * size_of::<u64>();
+pub fn room(checks: usize) -> Option<*mut Check> {
+    let length = checks * size_of::<Check>();
     let fits =
         |next: usize| !next.is_multiple_of(HUGE_PAGE) && next % HUGE_PAGE + length <= HUGE_PAGE;
     let start = match NEXT_WORD
@@ -91,6 +92,5 @@ pub fn words(count: usize) -> Option<&'static mut [u64]> {
             chunk.start
         }
     };
-    // SAFETY: mapped for good, and handed out once.
-    Some(unsafe { core::slice::from_raw_parts_mut(start as *mut u64, count) })
+    Some(start as *mut Check)
 }

@@ -55,24 +55,50 @@ const MARK_BITS: u32 = 2;
 #[derive(Clone, Copy)]
 pub struct Slot {
     record: &'static Record,
+    start: usize,
+    class: Class,
+}
+
+/// A slot as it is kept in lists.
+#[derive(Clone, Copy)]
+pub struct PackedSlot {
+    record: &'static Record,
     /// The start, shifted so that no leak scan takes it for a pointer, and the class.
-    packed: usize,
+    word: usize,
+}
+
+impl PackedSlot {
+    #[inline(always)]
+    pub fn unpack(self) -> Slot {
+        self.unpack_as(Class::from_index(self.word as u8))
+    }
+
+    /// For a caller that knows the class, from which the optimiser learns it too.
+    #[inline(always)]
+    pub(super) fn unpack_as(self, class: Class) -> Slot {
+        Slot::new(self.record, self.word >> 12 & !15, class)
+    }
 }
 
 impl Slot {
     #[inline(always)]
     pub(super) fn new(record: &'static Record, start: usize, class: Class) -> Self {
-        Self { record, packed: start << 12 | class.index() }
+        Self { record, start, class }
+    }
+
+    #[inline(always)]
+    pub fn pack(self) -> PackedSlot {
+        PackedSlot { record: self.record, word: self.start << 12 | self.class.index() }
     }
 
     #[inline(always)]
     pub fn start(self) -> usize {
-        self.packed >> 12
+        self.start
     }
 
     #[inline(always)]
     pub fn class(self) -> Class {
-        Class::from_index(self.packed as u8)
+        self.class
     }
 
     #[inline(always)]
@@ -119,9 +145,18 @@ impl Block {
         let header = State::Live as u64
             | (request.form as u64) << FORM_SHIFT
             | align_code(request.align) << ALIGN_SHIFT
-            | ((start - slot.start()) as u64) << OFFSET_SHIFT
+            | (start.wrapping_sub(slot.start()) as u64) << OFFSET_SHIFT
             | (request.size as u64) << SIZE_SHIFT;
         Self { slot, header }
+    }
+
+    /// The block, if it is live, small, has this form, and has no alignment of its own. Most are.
+    /// Saying so in one test lets the optimiser drop every other case from the code that follows.
+    #[inline(always)]
+    pub fn as_ordinary(self, form: Form) -> Option<Self> {
+        let request = Request::new(self.size() % Class::FINE, form);
+        let ordinary = Self::new(self.slot, self.slot.start + SIGNATURE, request);
+        (self.header == ordinary.header && self.slot.class.is_fine()).then_some(ordinary)
     }
 
     #[inline(always)]

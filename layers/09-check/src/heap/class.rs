@@ -40,6 +40,8 @@ const fn room_of(index: usize) -> usize {
 impl Class {
     pub const LARGE: Self = Self(LAST_GUARDED as u8 + 1);
     pub const LARGE_GUARDED: Self = Self(LAST_GUARDED as u8 + 2);
+    /// The room of the largest class that is at most one step too big for its blocks.
+    pub const FINE: usize = FINE;
     /// The number of classes whose slots are used again.
     pub const SHARED: usize = LAST_GUARDED + 1;
 
@@ -47,7 +49,7 @@ impl Class {
     #[inline(always)]
     pub fn plain(room: usize) -> Option<Self> {
         if room <= FINE {
-            return Some(Self(room.div_ceil(STEP) as u8));
+            return Some(Self(((room + (STEP - 1)) / STEP) as u8));
         }
         let doubling = (room - 1).ilog2() as usize;
         let quarter = (room - 1) >> (doubling - 2) & 3;
@@ -72,6 +74,11 @@ impl Class {
     }
 
     #[inline(always)]
+    pub fn is_fine(self) -> bool {
+        self.index() <= FINE_CLASSES
+    }
+
+    #[inline(always)]
     pub fn is_plain(self) -> bool {
         self.index() <= LAST_PLAIN
     }
@@ -88,7 +95,7 @@ impl Class {
     /// The bytes of a slot that is not large.
     #[inline(always)]
     pub fn room(self) -> usize {
-        ROOM[self.index()] as usize
+        if self.is_fine() { self.index() * STEP } else { ROOM[self.index()] as usize }
     }
 
     /// The distance from one slot to the next.

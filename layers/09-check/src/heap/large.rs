@@ -1,4 +1,5 @@
-//! Blocks with a mapping of their own. A released one keeps its addresses for a while, and faults.
+//! Blocks with a mapping of their own. A released one is fenced: it keeps its addresses for a
+//! while, and faults. Or it is kept whole for the next, which spares the page faults.
 
 use alloc::collections::VecDeque;
 
@@ -8,38 +9,57 @@ use rustix::mm::{self, MapFlags, ProtFlags};
 
 use super::span::Span;
 use super::store::STORE;
-use super::{Block, Class, Slot, State, map};
+use super::{Block, Class, Slot, State, map, signature};
 use crate::shared::{Fresh, Shared};
 
-const HELD_MAPPINGS: usize = 256;
-const HELD_BYTES: usize = 1 << 30;
+/// glibc, too, maps anything bigger afresh.
+const LARGEST_KEPT: usize = 32 << 20;
 
 static HELD: Shared<Held> = Shared::new();
 
-/// Released mappings, oldest first.
 struct Held {
+    fenced: Queue<256, { 1 << 30 }>,
+    kept: Queue<32, { 2 * LARGEST_KEPT }>,
+}
+
+impl Fresh for Held {
+    const FRESH: Self = Self { fenced: Queue::EMPTY, kept: Queue::EMPTY };
+}
+
+/// Released mappings, oldest first.
+struct Queue<const MAPPINGS: usize, const BYTES: usize> {
     spans: VecDeque<&'static Span>,
     bytes: usize,
 }
 
-impl Fresh for Held {
-    const FRESH: Self = Self { spans: VecDeque::new(), bytes: 0 };
-}
+impl<const MAPPINGS: usize, const BYTES: usize> Queue<MAPPINGS, BYTES> {
+    const EMPTY: Self = Self { spans: VecDeque::new(), bytes: 0 };
 
-impl Held {
-    fn is_too_full_for(&self, bytes: usize) -> bool {
-        self.spans.len() == HELD_MAPPINGS || self.bytes + bytes > HELD_BYTES
+    fn push(&mut self, span: &'static Span) {
+        let length = span.pages().length;
+        while (self.spans.len() == MAPPINGS || self.bytes + length > BYTES)
+            && self.unmap_oldest().is_some()
+        {}
+        if self.spans.try_reserve(1).is_ok() {
+            self.spans.push_back(span);
+            self.bytes += length;
+        }
     }
 
+    fn remove(&mut self, index: usize) -> Option<&'static Span> {
+        self.spans.remove(index).inspect(|span| self.bytes -= span.pages().length)
+    }
+
+    /// A damaged block stays mapped, for the damage to be found.
     fn unmap_oldest(&mut self) -> Option<()> {
-        let span = self.spans.pop_front()?;
-        let pages = span.pages();
-        self.bytes -= pages.length;
-        span.slots().for_each(Slot::vacate);
-        map::assign(pages, None);
-        // SAFETY: the block was released, and nothing finds the span any more.
-        unsafe { pages.unmap() };
-        STORE.lock().forget(span);
+        let span = self.remove(0)?;
+        if span.slots().all(|slot| signature::is_intact(slot.block())) {
+            span.slots().for_each(Slot::vacate);
+            map::assign(span.pages(), None);
+            // SAFETY: the block was released, and nothing finds the span any more.
+            unsafe { span.pages().unmap() };
+            STORE.lock().forget(span);
+        }
         Some(())
     }
 }
@@ -47,14 +67,21 @@ impl Held {
 /// Gives up the addresses of every released block. Returns whether there were any.
 pub fn unmap_released() -> bool {
     let mut held = HELD.lock();
-    core::iter::from_fn(|| held.unmap_oldest()).count() > 0
+    core::iter::from_fn(|| held.fenced.unmap_oldest().or_else(|| held.kept.unmap_oldest())).count()
+        > 0
 }
 
-/// A zeroed slot that starts `front` bytes before a multiple of `align`, with `room` bytes from
-/// that multiple on and a spare page on either side.
+/// A slot that starts `front` bytes before a multiple of `align`, with `room` bytes from that
+/// multiple on and a spare page on either side. Its pages are zero if it is vacant.
 pub fn take(class: Class, front: usize, room: usize, align: usize) -> Option<Slot> {
     let lead = align.max(PAGE);
     let length = Some(room).filter(|&room| room <= Block::MAX_SIZE)?.checked_add(lead)? + 2 * PAGE;
+    if class == Class::LARGE
+        && align < PAGE
+        && let Some(span) = take_kept(length)
+    {
+        return span.slots().next();
+    }
     let map = || map::map_pages(length, align);
     let pages = map().or_else(|| unmap_released().then(map)?)?;
     let Some(span) = STORE.lock().describe(class) else {
@@ -64,7 +91,14 @@ pub fn take(class: Class, front: usize, room: usize, align: usize) -> Option<Slo
     };
     span.place(pages, lead - front);
     map::assign(pages, Some(span));
-    span.slot_at(pages.start)
+    span.slots().next()
+}
+
+fn take_kept(length: usize) -> Option<&'static Span> {
+    let kept = &mut HELD.lock().kept;
+    kept.remove(
+        kept.spans.iter().position(|span| (length..2 * length).contains(&span.pages().length))?,
+    )
 }
 
 /// The size that a block could grow to where it is.
@@ -72,7 +106,18 @@ pub fn capacity(block: Block) -> usize {
     map::span_at(block.start()).map_or(0, |span| span.pages().end() - 2 * PAGE - block.start())
 }
 
-pub fn release(block: Block, freed: StackId) {
+pub fn can_be_kept(block: Block) -> bool {
+    block.slot.class() == Class::LARGE && block.align() < PAGE && block.size() <= LARGEST_KEPT
+}
+
+/// Takes a poisoned block that [`can_be_kept`].
+pub fn keep(block: Block) {
+    if let Some(span) = map::span_at(block.start()) {
+        HELD.lock().kept.push(span);
+    }
+}
+
+pub fn fence(block: Block, freed: StackId) {
     let Some(span) = map::span_at(block.start()) else { return };
     let pages = span.pages();
     block.publish_released(State::Fenced, freed);
@@ -80,11 +125,5 @@ pub fn release(block: Block, freed: StackId) {
     // SAFETY: replaces the block's own pages. On failure they merely stay readable.
     let _ =
         unsafe { mm::mmap_anonymous(pages.start as _, pages.length, ProtFlags::empty(), flags) };
-
-    let mut held = HELD.lock();
-    while held.is_too_full_for(pages.length) && held.unmap_oldest().is_some() {}
-    if held.spans.try_reserve(1).is_ok() {
-        held.spans.push_back(span);
-        held.bytes += pages.length;
-    }
+    HELD.lock().fenced.push(span);
 }

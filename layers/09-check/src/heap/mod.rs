@@ -16,7 +16,7 @@ pub mod signature;
 mod span;
 mod store;
 
-pub use block::{Block, Mark, Slot, State};
+pub use block::{Block, Mark, PackedSlot, Slot, State};
 pub use cache::Cache;
 pub use class::Class;
 pub use map::{GRANULE, blocks, extent, find, is_own, nearest};

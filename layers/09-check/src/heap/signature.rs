@@ -7,6 +7,9 @@
 //!
 //! Against a guard page the front is absent, or the rear is short.
 
+use core::arch::x86_64::{
+    __m128i, _mm_and_si128, _mm_cmpeq_epi8, _mm_movemask_epi8, _mm_set1_epi8,
+};
 use core::ops::Range;
 
 use opnew_abi::Form;
@@ -20,6 +23,10 @@ const FILL: u8 = 0xfa;
 const FILLED: u128 = u128::from_ne_bytes([FILL; 16]);
 /// The rear of a roomy slot is signed only this far.
 const LONGEST_REAR: usize = 256;
+/// A large block that is not fenced is poisoned only this far.
+const LARGE_POISON: usize = 4096;
+const POISON_MARKS: u64 = 0x8080_8080_8080_8080;
+const POISON_HASH: u64 = 0x3f7f_7f7f_7f7f_0000;
 
 /// The 16 bytes before a block.
 ///
@@ -46,31 +53,37 @@ fn has_front(block: Block) -> bool {
 
 #[inline(always)]
 fn rear(block: Block, start: usize) -> Range<usize> {
-    start..block.slot_end().min(block.end() + LONGEST_REAR)
+    let end = block.slot_end();
+    start..if block.slot.class().is_fine() { end } else { end.min(block.end() + LONGEST_REAR) }
 }
 
+/// Never empty, and in whole 16-byte steps.
 #[inline(always)]
 fn poisoned(block: Block) -> Range<usize> {
-    block.start() & !15..(block.end() + 15) & !15
+    let class = block.slot.class();
+    if class.is_fine() {
+        // The same for every block of the class, which the branch predictor likes.
+        return block.slot.start() + SIGNATURE..block.slot_end() - SIGNATURE;
+    }
+    let length = if class.is_large() { block.size().min(LARGE_POISON) } else { block.size() };
+    let end = (block.start() + length + 15) & !15;
+    let start = block.start().min(block.slot_end() - 1) & !15;
+    start..end.max(start + 16)
 }
 
-/// Each word of a released block names it in its six high bytes, seven bits to a byte. No such word
-/// is a valid address, so a program that follows one faults with the block's name in a register.
-/// The two low bytes take up the offset that it may have added. No byte is zero, or ASCII.
+/// Each word of a released block holds a hash of its place. No such word is a valid address, so a
+/// program that follows one faults with the block's name in a register. The two low bytes take up
+/// the offset that it may have added. No byte is zero, or ASCII.
 #[inline(always)]
 fn poison_word(block: Block) -> u64 {
-    // Inverted, or the name of a high address would be the kernel's.
-    let bits = !((block.slot.start() as u64 + 16) >> 5);
-    let bits = (bits & 0x3fff) << 16 | (bits >> 14 & 0x3fff) << 32 | (bits >> 28) << 48;
-    (bits & 0x007f_007f_007f_0000) | (bits & 0x3f80_3f80_3f80_0000) << 1 | 0x8080_8080_8080_8080
+    (block.slot.start() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) & POISON_HASH | POISON_MARKS
 }
 
 /// The released block that `word` was read from.
 pub fn source_of_poison(word: u64) -> Option<Block> {
-    let name = &word.to_be_bytes()[..6];
-    let bits = name.iter().fold(0, |bits, byte| bits << 7 | usize::from(!byte & 0x7f));
-    super::find(bits << 5)
-        .filter(|&block| block.is_released() && poison_word(block) >> 16 == word >> 16)
+    let is_poison = (word & !POISON_HASH) >> 16 == POISON_MARKS >> 16;
+    let is_source = |block: &Block| block.is_released() && poison_word(*block) >> 16 == word >> 16;
+    is_poison.then(|| super::blocks().find(is_source))?
 }
 
 /// Reads within a slot.
@@ -100,11 +113,31 @@ fn cover(range: Range<usize>, mut visit: impl FnMut(usize)) {
     }
 }
 
+/// Sixteen bytes in a vector register. A `u128` would take two of the others.
 #[inline(always)]
-fn holds(range: Range<usize>, pattern: u128) -> bool {
-    let mut difference = 0;
-    cover(range, |piece| difference |= load::<u128>(piece) ^ pattern);
-    difference == 0
+fn vector(bytes: u128) -> __m128i {
+    zerocopy::transmute!(bytes)
+}
+
+#[inline(always)]
+fn fill(range: Range<usize>, pattern: __m128i) {
+    cover(range, |piece| store(piece, pattern));
+}
+
+#[inline(always)]
+fn holds(range: Range<usize>, pattern: __m128i) -> bool {
+    // SAFETY: every x86-64 processor has SSE2.
+    unsafe {
+        let mut same = _mm_set1_epi8(-1);
+        cover(range, |piece| same = _mm_and_si128(same, _mm_cmpeq_epi8(load(piece), pattern)));
+        _mm_movemask_epi8(same) == 0xffff
+    }
+}
+
+/// Only a block against a guard page can have less than a whole signature after it.
+#[inline(always)]
+fn is_short(rear: &Range<usize>, block: Block) -> bool {
+    !block.slot.class().is_plain() && rear.len() < SIGNATURE
 }
 
 #[inline(always)]
@@ -113,20 +146,20 @@ pub fn sign(block: Block) {
         store(block.start() - SIGNATURE, front(block));
     }
     let rear = rear(block, block.end());
-    if rear.end - rear.start >= SIGNATURE {
-        cover(rear, |piece| store(piece, FILLED));
-    } else {
+    if is_short(&rear, block) {
         rear.for_each(|byte| store(byte, FILL));
+    } else {
+        fill(rear, vector(FILLED));
     }
 }
 
 #[inline(always)]
 pub fn is_signed(block: Block) -> bool {
     let rear = rear(block, block.end());
-    let rear_holds = if rear.end - rear.start >= SIGNATURE {
-        holds(rear, FILLED)
-    } else {
+    let rear_holds = if is_short(&rear, block) {
         rear.into_iter().all(|byte| load::<u8>(byte) == FILL)
+    } else {
+        holds(rear, vector(FILLED))
     };
     rear_holds && (!has_front(block) || load::<u128>(block.start() - SIGNATURE) == front(block))
 }
@@ -139,15 +172,12 @@ fn poison_pattern(block: Block) -> u128 {
 
 #[inline(always)]
 pub fn poison(block: Block) {
-    let pattern = poison_pattern(block);
-    if block.size() != 0 {
-        cover(poisoned(block), |piece| store(piece, pattern));
-    }
+    fill(poisoned(block), vector(poison_pattern(block)));
 }
 
 #[inline(always)]
 pub fn is_poisoned(block: Block) -> bool {
-    block.size() == 0 || holds(poisoned(block), poison_pattern(block))
+    holds(poisoned(block), vector(poison_pattern(block)))
 }
 
 /// Whether a block in any state shows no sign of a stray write.
@@ -184,7 +214,10 @@ pub fn changes(block: Block) -> Changes {
     };
     let front_end = if block.is_live() { block.start() } else { poisoned(block).start };
     let has_front = has_front(block) && front_end == block.start();
-    let rear = rear(block, if block.is_live() { block.end() } else { poisoned(block).end });
+    let rear = rear(
+        block,
+        if block.is_live() { block.end() } else { poisoned(block).end.max(block.end()) },
+    );
     let rear_change = changed(rear.clone(), FILLED);
     Changes {
         front: has_front.then(|| changed(front_end - SIGNATURE..front_end, front(block))).flatten(),

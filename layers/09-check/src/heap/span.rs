@@ -15,13 +15,13 @@ const RECIPROCAL_SHIFT: u32 = 42;
 /// A description is never freed and never changes class, but it may move to other pages.
 #[repr(C, align(64))]
 pub(super) struct Span {
-    start: AtomicUsize,
-    /// From the start to the first slot.
-    lead: AtomicUsize,
+    /// The first slot.
+    first: AtomicUsize,
     stride: usize,
     reciprocal: usize,
     records: &'static [Record],
     pub class: Class,
+    start: AtomicUsize,
     length: AtomicUsize,
     // Only the holder of the store's lock uses the rest.
     /// A bit for each slot that is in no thread's hands.
@@ -43,7 +43,7 @@ impl Span {
     ) -> Self {
         Self {
             start: AtomicUsize::new(0),
-            lead: AtomicUsize::new(0),
+            first: AtomicUsize::new(0),
             stride,
             reciprocal: if stride == 0 { 0 } else { (1usize << RECIPROCAL_SHIFT).div_ceil(stride) },
             records,
@@ -71,7 +71,7 @@ impl Span {
     pub fn place(&self, pages: Pages, lead: usize) {
         self.start.store(pages.start, Relaxed);
         self.length.store(pages.length, Relaxed);
-        self.lead.store(lead, Relaxed);
+        self.first.store(pages.start + lead, Relaxed);
         for (word, bits) in self.stocked.iter().enumerate() {
             bits.store(u64::MAX >> (64 * (word + 1)).saturating_sub(self.records.len()), Relaxed);
         }
@@ -82,41 +82,57 @@ impl Span {
     }
 
     #[inline(always)]
-    fn first(&self) -> usize {
-        self.start.load(Relaxed) + self.lead.load(Relaxed)
+    fn index_of(&self, offset: usize) -> usize {
+        offset.wrapping_mul(self.reciprocal) >> RECIPROCAL_SHIFT
     }
 
     #[inline(always)]
-    fn index_of(&self, address: usize) -> usize {
-        address.saturating_sub(self.first()).wrapping_mul(self.reciprocal) >> RECIPROCAL_SHIFT
-    }
-
-    #[inline(always)]
-    fn slot(&self, index: usize) -> Option<Slot> {
-        Some(Slot::new(self.records.get(index)?, self.first() + index * self.stride, self.class))
+    fn slot(&self, first: usize, index: usize) -> Option<Slot> {
+        Some(Slot::new(self.records.get(index)?, first + index * self.stride, self.class))
     }
 
     /// The slot that holds `address`. The margins count towards the first and the last.
     #[inline(always)]
     pub fn slot_at(&self, address: usize) -> Option<Slot> {
-        self.slot(self.index_of(address).min(self.records.len().wrapping_sub(1)))
+        let first = self.first.load(Relaxed);
+        // Below the first slot the index wraps to a high one, unless the span has only one.
+        let mut index = self.index_of(address.wrapping_sub(first));
+        if index >= self.records.len() {
+            core::hint::cold_path();
+            index = if address < first { 0 } else { self.records.len().checked_sub(1)? };
+        }
+        self.slot(first, index)
     }
 
     pub fn slots(&self) -> impl Iterator<Item = Slot> {
-        (0..).map_while(|index| self.slot(index))
+        let first = self.first.load(Relaxed);
+        (0..).map_while(move |index| self.slot(first, index))
     }
 
-    /// Takes the lowest slot in stock.
-    pub fn take(&self) -> Option<Slot> {
-        let (word, bits) =
-            self.stocked.iter().enumerate().find(|(_, bits)| bits.load(Relaxed) != 0)?;
-        let before = bits.load(Relaxed);
-        bits.store(before & (before - 1), Relaxed);
-        self.slot(64 * word + before.trailing_zeros() as usize)
+    /// Hands over the lowest slots in stock, at most `wanted`. Returns how many there were.
+    #[inline(always)]
+    pub fn take(&self, wanted: usize, receive: &mut impl FnMut(Slot)) -> usize {
+        let first = self.first.load(Relaxed);
+        let mut taken = 0;
+        for (word, stocked) in self.stocked.iter().enumerate() {
+            let mut bits = stocked.load(Relaxed);
+            while bits != 0 && taken < wanted {
+                self.slot(first, 64 * word + bits.trailing_zeros() as usize)
+                    .into_iter()
+                    .for_each(&mut *receive);
+                bits &= bits - 1;
+                taken += 1;
+            }
+            stocked.store(bits, Relaxed);
+            if taken == wanted {
+                break;
+            }
+        }
+        taken
     }
 
     pub fn restock(&self, slot: Slot) {
-        let index = self.index_of(slot.start());
+        let index = self.index_of(slot.start() - self.first.load(Relaxed));
         let bits = &self.stocked[index / 64];
         bits.store(bits.load(Relaxed) | 1 << (index % 64), Relaxed);
     }

@@ -41,22 +41,23 @@ impl Fresh for Store {
 }
 
 impl Store {
-    /// Takes a slot, the lowest of its span so that blocks made together lie together.
-    pub fn take(&mut self, class: Class) -> Option<Slot> {
-        loop {
-            let Some(span) = self.stocked[class.index()].top() else {
-                let span = self.new_span(class)?;
-                self.list(span);
-                continue;
-            };
-            if let Some(slot) = span.take() {
-                return Some(slot);
+    /// Hands over `wanted` slots in address order, so that blocks made together lie together.
+    /// Returns how many there were: fewer if memory has run out.
+    #[inline(always)]
+    pub fn take(&mut self, class: Class, wanted: usize, mut receive: impl FnMut(Slot)) -> usize {
+        let mut taken = 0;
+        while let Some(span) = self.stocked[class.index()].top().or_else(|| self.new_span(class)) {
+            taken += span.take(wanted - taken, &mut receive);
+            if taken == wanted {
+                break;
             }
             span.listed.store(0, Relaxed);
             self.stocked[class.index()].pop();
         }
+        taken
     }
 
+    #[inline(always)]
     pub fn give(&mut self, slot: Slot) {
         if let Some(span) = map::span_at(slot.start()) {
             span.restock(slot);
@@ -75,6 +76,7 @@ impl Store {
         self.spare[span.class.index()].push(span);
     }
 
+    #[inline(always)]
     fn list(&mut self, span: &'static Span) {
         // A forked child may start a fresh store, whose lists lack the old one's spans.
         static EPOCHS: AtomicU32 = AtomicU32::new(1);
@@ -95,6 +97,7 @@ impl Store {
         };
         span.place(pages, class.margin());
         map::assign(pages, Some(span));
+        self.list(span);
         Some(span)
     }
 

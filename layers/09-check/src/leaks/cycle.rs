@@ -5,14 +5,14 @@ use core::iter::successors;
 use arrayvec::ArrayVec;
 
 use super::groups::Tally;
-use crate::heap::{self, Block, Slot};
+use crate::heap::{self, Block, PackedSlot};
 use crate::memory::{WORD, bytes_at, word_at};
 use crate::report::first_word;
 
 /// A block, and the pointer by which it was first reached. Visit zero is the root.
 #[derive(Clone, Copy)]
 pub struct Visit {
-    pub slot: Slot,
+    pub slot: PackedSlot,
     pub from: usize,
     pub place: usize,
 }
@@ -33,7 +33,10 @@ impl Cycle {
         let mut ring: ArrayVec<(Block, usize), { Self::LISTED }> = backwards
             .take(Self::LISTED)
             .map(|index| {
-                (visits[index].slot.block(), if index == 0 { place } else { visits[index].place })
+                (
+                    visits[index].slot.unpack().block(),
+                    if index == 0 { place } else { visits[index].place },
+                )
             })
             .collect();
         ring.reverse();

@@ -228,14 +228,15 @@ fn spread(
     mut follow: impl FnMut(&[Visit], usize, usize, Block) -> Option<bool>,
 ) -> Option<()> {
     visits.clear();
-    let mut outcome = visits.try_push(Visit { slot: root.slot, from: 0, place: 0 });
+    let mut outcome = visits.try_push(Visit { slot: root.slot.pack(), from: 0, place: 0 });
     let mut from = 0;
     while let Some(visit) = visits.get(from) {
-        reader.in_block(visit.slot.block(), &mut |place, target| match follow(
+        reader.in_block(visit.slot.unpack().block(), &mut |place, target| match follow(
             visits, from, place, target,
         ) {
             Some(true) => {
-                outcome = outcome.and(visits.try_push(Visit { slot: target.slot, from, place }))
+                outcome =
+                    outcome.and(visits.try_push(Visit { slot: target.slot.pack(), from, place }))
             }
             Some(false) => {}
             None => outcome = None,

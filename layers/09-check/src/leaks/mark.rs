@@ -6,12 +6,12 @@ use super::live_blocks;
 use super::pointers::{Alignment, Reader};
 use super::residency::Residency;
 use super::roots::Roots;
-use crate::heap::{self, Block, Mark, Slot};
+use crate::heap::{self, Block, Mark, PackedSlot};
 use crate::scratch::TryPush;
 
 struct Marker {
     /// Marked, but not yet read.
-    pending: Vec<Slot>,
+    pending: Vec<PackedSlot>,
     is_out_of_memory: bool,
 }
 
@@ -21,12 +21,12 @@ impl Marker {
         if block.mark() == Mark::Unseen {
             block.set_mark(Mark::Reachable);
             block.slot.prefetch();
-            self.is_out_of_memory |= self.pending.try_push(block.slot).is_none();
+            self.is_out_of_memory |= self.pending.try_push(block.slot.pack()).is_none();
         }
     }
 
     fn read_block(&mut self, reader: &Reader, block: Block) {
-        self.pending.try_push(block.slot);
+        self.pending.try_push(block.slot.pack());
         self.drain(reader);
     }
 
@@ -39,7 +39,7 @@ impl Marker {
 
     fn drain(&mut self, reader: &Reader) {
         while let Some(slot) = self.pending.pop() {
-            reader.in_block(slot.block(), &mut |_, block| self.reach(block));
+            reader.in_block(slot.unpack().block(), &mut |_, block| self.reach(block));
         }
     }
 }
