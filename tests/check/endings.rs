@@ -30,6 +30,7 @@ fn a_crash_gets_a_stack_and_a_sweep() {
     let crashes = [
         ("ends_by_abort", "SIGABRT", "ends_by_abort"),
         ("ends_by_null_pointer", "SIGSEGV", "ends_by_null_pointer"),
+        ("ends_on_tiny_signal_stack", "SIGSEGV", "ends_on_tiny_signal_stack"),
         ("ends_by_null_call", "SIGSEGV", "ends_by_null_call"),
         ("ends_by_stack_overflow", "SIGSEGV", "recurse"),
         ("ends_by_stack_overflow_in_thread", "SIGSEGV", "recurse"),
@@ -91,6 +92,15 @@ fn await_line(output: &mut impl BufRead, words: &str) -> String {
     rest.unwrap_or_else(|| panic!("{words:?} was never printed"))
 }
 
+fn await_sleep(process: &str) {
+    while !std::fs::read_to_string(format!("/proc/{process}/status"))
+        .unwrap()
+        .contains("(sleeping)")
+    {
+        std::thread::yield_now();
+    }
+}
+
 fn signal(process: &str, name: &str) {
     Run::new("sh").args(["-c", &format!("kill -{name} {process}")]).succeeds();
 }
@@ -98,13 +108,17 @@ fn signal(process: &str, name: &str) {
 #[test]
 fn a_service_reports_leaks_on_demand_and_at_sigterm() {
     let mut command = spawn(&[], "service");
-    let service = await_line(&mut BufReader::new(command.stdout.take().unwrap()), "");
+    let mut output = BufReader::new(command.stdout.take().unwrap());
+    let service = await_line(&mut output, "");
+    await_sleep(&service);
     let mut report = BufReader::new(command.stderr.take().unwrap());
     signal(&service, "62");
     await_line(&mut report, "123 bytes");
     assert!(command.try_wait().unwrap().is_none());
 
+    await_line(&mut output, "lost more");
     signal(&command.id().to_string(), "TERM");
+    await_line(&mut report, "4,567 bytes");
     await_line(&mut report, "123 bytes");
     report.read_to_end(&mut Vec::new()).unwrap();
     assert_eq!(command.wait().unwrap().code(), Some(23));

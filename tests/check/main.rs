@@ -5,6 +5,7 @@ mod corpus;
 mod correct;
 mod endings;
 mod guard;
+mod linked;
 mod mistakes;
 
 use std::path::PathBuf;

@@ -5,7 +5,7 @@ use std::path::Path;
 use opnew_testkit::Run;
 
 use crate::checked::{Checked, check, marked_line};
-use crate::corpus::{MISTAKES, Mistake, Needs, buggy_program};
+use crate::corpus::{MISTAKES, Mistake, Needs, buggy_program, program};
 use crate::variants;
 
 fn expect_finding(mistake: &Mistake, flags: &[&str], program: &Path) -> Checked {
@@ -67,6 +67,18 @@ fn the_printed_rerun_catches_the_write_itself() {
             rerun.passes_mark(&rerun.findings()[0]["stack"], mistake.case, "@guilty");
         }
     }
+}
+
+#[test]
+fn a_busy_large_block_is_reused_and_still_watched() {
+    let checked =
+        check(&[], &program(&["scale"]).compile(), &["write_after_free_of_busy_large_block"]);
+    // Only poison is found after the fact: a fence would have caught the write itself.
+    assert!(
+        checked.only("use-after-free")["help"].to_string().contains("--guard-site"),
+        "{checked}"
+    );
+    assert!(!checked.outcome.stderr.contains("unmet at line"), "{checked}");
 }
 
 #[test]

@@ -8,6 +8,7 @@ use rustix::mm::{MprotectFlags, mprotect};
 
 use crate::proc::{self, Mapping};
 use crate::shared::{Fresh, Shared};
+use crate::stack::OwnStack;
 use crate::world::{Standing, World};
 use crate::{damage, heap, leaks, settings, signals, thread, totals};
 
@@ -22,19 +23,31 @@ pub struct Inspection {
     pub is_final: bool,
 }
 
-/// The number of scans so far.
-struct Scans(u32);
-
-impl Fresh for Scans {
-    const FRESH: Self = Self(0);
+/// One thread inspects at a time.
+struct Inspector {
+    scans: u32,
+    stack: Option<OwnStack>,
 }
 
-static SCANS: Shared<Scans> = Shared::new();
+impl Fresh for Inspector {
+    const FRESH: Self = Self { scans: 0, stack: None };
+}
+
+static INSPECTOR: Shared<Inspector> = Shared::new();
 
 impl Inspection {
     pub fn run(self) {
         let _signals = signals::hold_back();
-        let mut scans = SCANS.lock();
+        let Inspector { scans, stack } = &mut *INSPECTOR.lock();
+        *stack = stack.or_else(OwnStack::new);
+        match stack {
+            // SAFETY: only the holder of the lock uses this stack.
+            Some(stack) => unsafe { stack.run(&mut || self.run_here(scans)) },
+            None => self.run_here(scans),
+        }
+    }
+
+    fn run_here(self, scans: &mut u32) {
         let generation = opnew_record::current().generation();
         let own = self.leaks_from.filter(|_| settings().leaks);
         thread::publish_totals();
@@ -64,8 +77,8 @@ impl Inspection {
             (None, _) => {}
             (_, None) => totals().note(Gap::LeakScanFailed),
             (_, Some(survey)) => {
-                scans.0 += 1;
-                survey.write(scans.0, self.signal);
+                *scans += 1;
+                survey.write(*scans, self.signal);
             }
         }
     }

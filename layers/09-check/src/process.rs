@@ -10,7 +10,7 @@ use crate::inspection::Inspection;
 use crate::memory::WORD;
 use crate::thread::Thread;
 use crate::world::Standing;
-use crate::{Next, signals, totals};
+use crate::{Next, preload, settings, signals, totals};
 
 static OWNER: AtomicU32 = AtomicU32::new(0);
 static EXIT: Next = Next::new(c"exit");
@@ -40,6 +40,9 @@ pub fn start() {
     });
     signals::start();
     note_replacements();
+    if !settings().children {
+        preload::withdraw();
+    }
     // SAFETY: the handlers are in a library that is never unloaded. One that belongs to no module,
     // and is registered before the loader's own, runs after every destructor.
     unsafe {

@@ -10,12 +10,12 @@ use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
 
 use opnew_format::StackId;
 use opnew_format::check::{FailNew, Guard};
-use opnew_sys::pages::{PAGE, Pages};
+use opnew_sys::pages::PAGE;
 
-use crate::heap::Cache;
+use crate::heap::{self, Cache};
 use crate::quarantine::Quarantine;
-use crate::signals::{self, SignalStack};
-use crate::{settings, totals};
+use crate::stack::OwnStack;
+use crate::{settings, signals, totals};
 
 opnew_sys::thread_word!(mod own = "__opnew_check_thread");
 
@@ -43,8 +43,8 @@ pub struct Thread {
     /// The stack of the exception that is looking for its handler.
     pub thrown: AtomicU32,
     older: AtomicPtr<Thread>,
+    signal_stack: OwnStack,
     local: UnsafeCell<Local>,
-    signal_stack: SignalStack,
 }
 
 /// The part that only the thread itself uses.
@@ -164,7 +164,7 @@ impl Thread {
         }
         let thread = Self::take_over(id, generation).or_else(|| Self::create(id, generation))?;
         own::set(core::ptr::from_ref(thread) as usize);
-        thread.signal_stack.install();
+        thread.signal_stack.use_for_signals();
         Some(thread)
     }
 
@@ -184,10 +184,11 @@ impl Thread {
         let poisoned = Quarantine::new(quarantine_share(), USUAL_LEAST_ROOM)?;
         let fenced =
             Quarantine::new(if settings().guard == Guard::Off { 0 } else { FENCED_BYTES }, PAGE)?;
-        let pages = Pages::map(size_of::<Self>().next_multiple_of(PAGE))?;
-        let place = pages.start as *mut Self;
+        let signal_stack = OwnStack::new()?;
+        let place = heap::map_private(size_of::<Self>())?.start as *mut Self;
         // SAFETY: fresh pages, in which zero bytes are valid for all but the fields written here.
         let thread = unsafe {
+            (&raw mut (*place).signal_stack).write(signal_stack);
             let local = UnsafeCell::raw_get(&raw const (*place).local);
             (&raw mut (*local).poisoned).write(poisoned);
             (&raw mut (*local).fenced).write(fenced);
@@ -220,6 +221,13 @@ fn all() -> impl Iterator<Item = &'static Thread> {
     let generation = opnew_record::current().generation();
     core::iter::successors(follow(&NEWEST), |thread| follow(&thread.older))
         .filter(move |thread| thread.generation() == generation)
+}
+
+/// The end of the calling thread's signal stack, if `address` lies in it.
+pub fn signal_stack_top(address: usize) -> Option<usize> {
+    // SAFETY: the word is null or leads to a state, and those are never unmapped.
+    let stack = unsafe { (own::get() as *const Thread).as_ref() }?.signal_stack.range();
+    stack.contains(&address).then_some(stack.end)
 }
 
 /// The threads that have used the heap. Some may have ended.

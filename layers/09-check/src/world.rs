@@ -35,6 +35,8 @@ pub struct Standing {
     pub thread_pointer: usize,
     /// The lowest address of its stack that is in use.
     pub stack_floor: usize,
+    /// Where that stack ends, if the program is running a handler on the checker's signal stack.
+    pub signal_stack_top: Option<usize>,
     pub registers: Option<&'static ucontext_t>,
 }
 
@@ -48,7 +50,13 @@ impl Standing {
 
     /// The calling thread, whose registers have all been saved above `stack_floor`.
     pub fn above(stack_floor: usize) -> Self {
-        Self { thread_pointer: opnew_sys::thread::pointer(), stack_floor, registers: None }
+        let signal_stack_top = thread::signal_stack_top(stack_floor);
+        Self {
+            thread_pointer: opnew_sys::thread::pointer(),
+            stack_floor,
+            signal_stack_top,
+            registers: None,
+        }
     }
 }
 

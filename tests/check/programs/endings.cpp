@@ -69,6 +69,15 @@ CASE(ends_by_stack_overflow_in_thread) {
   return pthread_join(thread, nullptr);
 }
 
+CASE(ends_on_tiny_signal_stack) {
+  // The least that the kernel's frame fits in, and a page more.
+  std::size_t size = sysconf(_SC_MINSIGSTKSZ) + 4096;
+  stack_t stack = {new char[size], 0, size};
+  REQUIRE(sigaltstack(&stack, nullptr) == 0);
+  damage();
+  return *hide<int*>(nullptr);  // @stack
+}
+
 CASE(ends_by_kill) {
   mismatch();
   return raise(SIGKILL);
@@ -122,11 +131,16 @@ CASE(keeps_block_in_plugin_tls) {
   return 0;
 }
 
-// Leaks, says so, and waits for signals.
+// Leaks before a first signal, and again after it.
 CASE(service) {
   lose(123);
   wipe_stack();
   std::printf("%d\n", getpid());
+  std::fflush(stdout);
+  pause();
+  lose(4567);
+  wipe_stack();
+  std::puts("lost more");
   std::fflush(stdout);
   for (;;) pause();
 }

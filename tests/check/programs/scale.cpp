@@ -60,6 +60,19 @@ CASE(read_after_delete_after_churn) {
   return 0;
 }
 
+// After an allowance, large blocks are poisoned and used again instead of fenced.
+CASE(write_after_free_of_busy_large_block) {
+  char* block = nullptr;
+  for (int turn = 0; turn < 1000; ++turn) {
+    block = hide(static_cast<char*>(std::calloc(1 << 20, 1)));
+    REQUIRE(block[0] == 0 && block[999999] == 0);
+    block[0] = block[999999] = 1;
+    std::free(hide(block));
+  }
+  hide(block)[100] = 1;
+  return 0;
+}
+
 // Threads hand blocks to each other through shared cells.
 CASE(threads_swap_blocks) {
   static void* cells[1024];

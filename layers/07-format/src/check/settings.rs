@@ -16,6 +16,8 @@ pub struct Settings {
     pub quarantine: usize,
     /// The frames kept of each stack.
     pub depth: usize,
+    /// Check the programs that this one starts, too. A forked copy of it is always checked.
+    pub children: bool,
     pub leaks: bool,
     /// List the blocks that are still reachable, too.
     pub list_reachable: bool,
@@ -62,6 +64,7 @@ impl Settings {
         guard_all: false,
         quarantine: 4 << 20,
         depth: 16,
+        children: true,
         leaks: true,
         list_reachable: false,
         // SIGRTMAX - 2: programs take real-time signals from the low end, and Valgrind the last.
@@ -81,6 +84,7 @@ impl Settings {
             ("guard_all", _) => self.guard_all = parse(value)?,
             ("quarantine", _) => self.quarantine = parse(value)?,
             ("depth", _) => self.depth = parse(value)?,
+            ("children", _) => self.children = parse(value)?,
             ("leaks", _) => self.leaks = parse(value)?,
             ("list_reachable", _) => self.list_reachable = parse(value)?,
             ("leak_signal", _) => self.leak_signal = parse(value)?,
@@ -115,6 +119,7 @@ impl fmt::Display for Settings {
             guard_all,
             quarantine,
             depth,
+            children,
             leaks,
             list_reachable,
             leak_signal,
@@ -122,6 +127,7 @@ impl fmt::Display for Settings {
             fail_new,
         } = self;
         write!(out, "guard_all={guard_all},quarantine={quarantine},depth={depth},leaks={leaks},")?;
+        write!(out, "children={children},")?;
         write!(out, "list_reachable={list_reachable},leak_signal={leak_signal},stop={stop}")?;
         match guard {
             Guard::Off => {}
@@ -172,6 +178,7 @@ mod tests {
                 guard_all: true,
                 quarantine: 1,
                 depth: 3,
+                children: false,
                 leaks: false,
                 list_reachable: true,
                 leak_signal: 12,

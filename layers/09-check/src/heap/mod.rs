@@ -20,3 +20,4 @@ pub use block::{Block, Mark, PackedSlot, Slot, State};
 pub use cache::Cache;
 pub use class::Class;
 pub use map::{GRANULE, blocks, extent, find, is_own, nearest};
+pub use private::map_private;

@@ -1,11 +1,20 @@
 //! Memory that is never given back: the checker's own tables, and the pages of spans.
 
-use opnew_sys::pages::HUGE_PAGE;
+use opnew_sys::pages::{HUGE_PAGE, Pages};
 
 use super::span::NO_SLOTS;
 use super::{GRANULE, map};
 
-/// Cuts pieces from ever larger mappings, which the leak scan does not take for roots.
+/// Maps pages that the leak scan does not take for roots.
+pub fn map_private(length: usize) -> Option<Pages> {
+    map_aligned(length, GRANULE)
+}
+
+fn map_aligned(length: usize, align: usize) -> Option<Pages> {
+    map::map_pages(length, align).inspect(|&pages| map::assign(pages, Some(&NO_SLOTS)))
+}
+
+/// Cuts pieces from such pages.
 pub(super) struct Private {
     next: usize,
     end: usize,
@@ -22,12 +31,11 @@ impl Private {
             // A small process stays small, and a big one saves page faults and TLB misses.
             let huge = self.mapped >= HUGE_PAGE;
             let pages = if huge {
-                map::map_pages(length.next_multiple_of(HUGE_PAGE), HUGE_PAGE)?
+                map_aligned(length.next_multiple_of(HUGE_PAGE), HUGE_PAGE)?
             } else {
-                map::map_pages(length.max(16 * GRANULE), GRANULE)?
+                map_private(length.max(16 * GRANULE))?
             };
             pages.set_huge(huge);
-            map::assign(pages, Some(&NO_SLOTS));
             (start, self.end) = (pages.start, pages.end());
             self.mapped += pages.length;
         }

@@ -33,6 +33,9 @@ impl Roots {
         for thread in world.others().chain([own]) {
             threads.try_push(thread)?;
             roots.add_registers(thread)?;
+            if let Some(top) = thread.signal_stack_top {
+                roots.ranges.try_push(thread.stack_floor..top)?;
+            }
         }
         threads.sort_unstable_by_key(|thread| thread.thread_pointer);
         for (index, mapping) in

@@ -53,23 +53,3 @@ pub(crate) unsafe fn call_handler(
         unsafe { core::mem::transmute::<usize, Handler>(handler)(signal, info, context) };
     }
 }
-
-/// Where a thread handles the overflow of its own stack. Zero bytes are valid.
-#[repr(C, align(4096))]
-pub(crate) struct SignalStack(core::cell::UnsafeCell<[u8; 128 << 10]>);
-
-impl SignalStack {
-    /// Leaves a stack that the program has set in place.
-    pub fn install(&'static self) {
-        let own =
-            libc::stack_t { ss_sp: self.0.get().cast(), ss_flags: 0, ss_size: size_of::<Self>() };
-        let mut present = own;
-        // SAFETY: both are `stack_t`s, and the stack is this thread's for as long as it lives.
-        unsafe {
-            let _ = syscall(libc::SYS_sigaltstack, [0, &raw mut present as usize]);
-            if present.ss_flags & libc::SS_DISABLE != 0 {
-                let _ = syscall(libc::SYS_sigaltstack, [&raw const own as usize, 0]);
-            }
-        }
-    }
-}
