@@ -14,7 +14,9 @@ fn damage_never_makes_opnew_fail_first(section: &str) {
         .arg("every_byte")
         .arg(&plugin)
         .args([section.address(), section.size()].map(|number| number.to_string()));
-    let [stock, ours] = [stock.clone(), stock.preloaded()].map(|run| run.succeeds().stdout);
+    let [stock, ours] = [stock.clone(), stock.preloaded()].map(|run| run.succeeds());
+    assert!(!ours.stderr.contains("opnew: "), "{}", ours.stderr);
+    let (stock, ours) = (stock.stdout, ours.stdout);
 
     assert!(stock.contains("failed") && stock.contains("unharmed"), "{stock}");
     assert_eq!(stock.lines().count(), ours.lines().count());

@@ -60,7 +60,8 @@ fn past_the_reserve_the_runtime_terminates_as_it_would_have() {
 
 #[test]
 fn the_reserve_is_untouched_while_the_heap_serves() {
-    let program = Run::new(crate::language::language(Toolchain::Gcc).compile()).preloaded();
-    let outcome = counted(&program).arg("every_kind_of_catch").succeeds();
-    assert_eq!(outcome.stat("exceptions_from_reserve"), 0);
+    let program = Run::new(build("exhaustion.cpp", Toolchain::Gcc).compile()).preloaded();
+    let report = program.arg("footprint").succeeds().stdout;
+    let bytes: Vec<usize> = report.split(' ').flat_map(str::parse).collect();
+    assert!(matches!(bytes[..], [1_600_000.., 1..100_000]), "{report}");
 }

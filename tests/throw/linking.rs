@@ -41,6 +41,13 @@ fn with_a_static_runtime() {
 }
 
 #[test]
+fn code_models_and_split_functions() {
+    let large = language(Toolchain::Gcc).flags(["-mcmodel=large", "-fno-plt"]);
+    let split = language(Toolchain::Clang).flags(["-fbasic-block-sections=all"]);
+    [large, split].iter().for_each(cases_agree_preloaded);
+}
+
+#[test]
 fn not_position_independent() {
     let program = language(Toolchain::Gcc).flags(["-fno-pie"]).link_flags(["-no-pie"]);
     cases_agree_preloaded(&program);

@@ -46,7 +46,7 @@ macro_rules! export_exceptions {
             concat!(".pushsection .text.opnew.", $name, ", \"ax\", @progbits"),
             ".balign 8",
             $(concat!(
-                ".globl ", $prefix, $name, "\n",
+                ".weak ", $prefix, $name, "\n",
                 ".type ", $prefix, $name, ", @function\n",
                 ".size ", $prefix, $name, ", 5\n",
                 $prefix, $name, ":",

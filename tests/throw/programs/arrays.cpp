@@ -111,9 +111,10 @@ CASE(in_place_and_by_copy, throws_fast) {
   unsigned source[4][3], target[4][3];
   __cxa_vec_ctor(source, 4, SIZE, construct, destroy);
   bad_constructors = 1 << 6;
-  in_each_form([&](int) {
-    __cxa_vec_cctor(target, source, 4, SIZE, copy, destroy);
-  });
+  // The first copy fails half way, the next at once.
+  in_each_form([&](int) { __cxa_vec_cctor(target, source, 4, SIZE, copy, destroy); });
+  bad_constructors = 0;
+  __cxa_vec_cctor(target, source, 4, SIZE, copy, destroy);
   __cxa_vec_dtor(source, 2, SIZE, destroy);
   __cxa_vec_cleanup(source + 2, 2, SIZE, destroy);
 }

@@ -15,10 +15,11 @@
 
 enum Ending { unharmed, fault_in_opnew = 4, fault_elsewhere };
 
-static void on_fault(int, siginfo_t *, void *context) {
+static void on_fault(int number, siginfo_t *, void *context) {
   Dl_info info = {};
   dladdr((void *)((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP], &info);
-  _exit(info.dli_fname && std::strstr(info.dli_fname, "libopnew") ? fault_in_opnew : fault_elsewhere);
+  bool is_ours = number != SIGVTALRM && info.dli_fname && std::strstr(info.dli_fname, "libopnew");
+  _exit(is_ours ? fault_in_opnew : fault_elsewhere);
 }
 
 static void watch_for_faults() {
@@ -28,7 +29,9 @@ static void watch_for_faults() {
   struct sigaction action = {};
   action.sa_sigaction = on_fault;
   action.sa_flags = SA_SIGINFO | SA_ONSTACK;
-  for (int number : {SIGSEGV, SIGBUS, SIGILL, SIGTRAP, SIGFPE, SIGABRT, SIGVTALRM}) sigaction(number, &action, nullptr);
+  for (int number : {SIGSEGV, SIGBUS, SIGILL, SIGTRAP, SIGFPE, SIGABRT, SIGVTALRM}) {
+    sigaction(number, &action, nullptr);
+  }
   // A damaged table can also make an unwinder loop.
   itimerval limit = {{}, {0, 50000}};
   setitimer(ITIMER_VIRTUAL, &limit, nullptr);
@@ -52,8 +55,7 @@ CASE(every_byte, throws_fast) {
   for (long offset = 0; offset < size; ++offset) {
     for (int flipped : {0x01, 0x10, 0x80, 0xff}) {
       if (fork() == 0) {
-        int nowhere = open("/dev/null", O_WRONLY);
-        dup2(nowhere, 1), dup2(nowhere, 2);
+        dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
         watch_for_faults();
         section[offset] ^= flipped;
         fail_and_catch();
@@ -61,8 +63,8 @@ CASE(every_byte, throws_fast) {
       }
       int status;
       wait(&status);
-      const char *ending = status == 0 ? "unharmed" : WEXITSTATUS(status) == fault_in_opnew ? "fault in opnew" : "failed";
-      std::printf("%ld^%#x %s\n", offset, flipped, ending);
+      const char *failure = WEXITSTATUS(status) == fault_in_opnew ? "fault in opnew" : "failed";
+      std::printf("%ld^%#x %s\n", offset, flipped, status == unharmed ? "unharmed" : failure);
     }
   }
 }

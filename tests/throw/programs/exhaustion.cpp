@@ -1,7 +1,9 @@
 // Throws with no memory left. Run under a limit.
 #include "cases.hpp"
 
+#include <link.h>
 #include <new>
+#include <sys/mman.h>
 
 using std::printf;
 
@@ -64,4 +66,21 @@ CASE(past_the_reserve, exceptions_from_reserve) {
   static std::exception_ptr more[2 * LIVE];
   exhaust_memory();
   for (auto &each : more) each = std::make_exception_ptr(std::bad_alloc());
+}
+
+// Prints the size of the library's writable segment, and how many of its bytes are resident.
+CASE(footprint, throws_fast) {
+  for (auto &each : held) each = std::make_exception_ptr(std::bad_alloc());
+  count_rethrown();
+  auto report = [](dl_phdr_info *module, std::size_t, void *) {
+    if (!std::strstr(module->dlpi_name, "libopnew")) return 0;
+    auto *segment = module->dlpi_phdr + module->dlpi_phnum - 1;
+    while (segment->p_type != PT_LOAD) --segment;
+    static unsigned char pages[4096];
+    mincore((void *)((module->dlpi_addr + segment->p_vaddr) & -4096), segment->p_memsz, pages);
+    int resident = 0;
+    for (unsigned char page : pages) resident += page & 1;
+    return printf("%lu %d", segment->p_memsz, resident * 4096);
+  };
+  dl_iterate_phdr(report, nullptr);
 }

@@ -1,6 +1,7 @@
 // What the language promises about exceptions. All of it belongs on the fast path.
 #include "cases.hpp"
 
+#include <ios>
 #include <stdexcept>
 #include <string>
 
@@ -110,6 +111,17 @@ CASE(nested_exceptions, throws_fast) {
   }
 }
 
+// libstdc++ throws this with a type_info of its own making, which also matches an older class.
+CASE(stream_failure, throws_fast) {
+  for (int round = 0; round < 2; ++round) {
+    try {
+      std::ios(nullptr).exceptions(std::ios::badbit);
+    } catch (const std::ios::failure &failure) {
+      printf("%s\n", failure.what());
+    }
+  }
+}
+
 struct Busy {
   int depth;
   NOINLINE ~Busy() {
@@ -135,7 +147,8 @@ CASE(throws_within_destructors_during_unwinding, throws_fast) {
 }
 
 NOINLINE static void use_every_register() {
-  asm volatile("xor %%ebx, %%ebx; mov $12, %%r12; mov $13, %%r13; mov $14, %%r14; mov $15, %%r15" ::: "rbx", "r12", "r13", "r14", "r15");
+  asm volatile("mov $3, %%rbx; mov $12, %%r12; mov $13, %%r13; mov $14, %%r14; mov $15, %%r15"
+               ::: "rbx", "r12", "r13", "r14", "r15");
   if (opaque(true)) throw 1;
 }
 

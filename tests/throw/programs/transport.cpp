@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <future>
+#include <pthread.h>
 #include <thread>
 #include <vector>
 
@@ -71,6 +72,23 @@ CASE(an_object_whose_constructor_throws_is_never_thrown, throws_fast) {
     printf("%d\n", value);
   }
   MoveOnly::report();
+}
+
+CASE(the_smallest_stack, throws_fast) {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, 16 << 10);
+  auto body = [](void *) -> void * {
+    try {
+      throws(4);
+    } catch (int value) {
+      printf("%d\n", value);
+    }
+    return nullptr;
+  };
+  pthread_t thread;
+  if (pthread_create(&thread, &attributes, body, nullptr) != 0) std::abort();
+  pthread_join(thread, nullptr);
 }
 
 template <int Site> struct Failure {};
