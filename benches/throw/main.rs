@@ -75,12 +75,17 @@ fn race_throws<'a>(group: &str, workloads: impl Iterator<Item = &'a Workload>, r
         // One throw alone is noisy, and quick to repeat.
         table.row(name, take_turns(&jobs, if workload == "first" { 20 * rounds } else { rounds }));
     }
-    if !table.is_empty() {
-        let gain = |times: &[f64]| times[1..].iter().copied().fold(f64::MAX, f64::min) / times[0];
-        let table = table.with_column("times faster", gain);
-        let mean = table.mean("times faster");
-        println!("## {group}\n\n{table:.1}\nGeometric mean: {mean:.2} times the faster libgcc.\n");
+    if table.is_empty() {
+        return;
     }
+    if group == "worst" {
+        let table = table.with_column("opnew / system", |times| times[0] / times[1]);
+        return println!("## {group}\n\n{table}");
+    }
+    let gain = |times: &[f64]| times[1..].iter().copied().fold(f64::MAX, f64::min) / times[0];
+    let table = table.with_column("times faster", gain);
+    let mean = table.mean("times faster");
+    println!("## {group}\n\n{table:.1}\nGeometric mean: {mean:.1} times the faster libgcc.\n");
 }
 
 /// The median of the time that each job prints.

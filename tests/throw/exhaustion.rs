@@ -63,5 +63,5 @@ fn the_reserve_is_untouched_while_the_heap_serves() {
     let program = Run::new(build("exhaustion.cpp", Toolchain::Gcc).compile()).preloaded();
     let report = program.arg("footprint").succeeds().stdout;
     let bytes: Vec<usize> = report.split(' ').flat_map(str::parse).collect();
-    assert!(matches!(bytes[..], [1_600_000.., 1..100_000]), "{report}");
+    assert!(bytes[0] > 1_600_000 && (1..100_000).contains(&bytes[1]), "{report}");
 }

@@ -46,19 +46,20 @@ static double many_functions() {
   return time_each([&](long index) { return catches([&] { throw_from(order[index % (1 << 16)]); }); });
 }
 
+// Each thread works long enough for its start not to count.
 static double threads(int count) {
-  const long each = 40000 / count;
+  const long each = 200e6 / frames(10, true) / count;
   auto work = [=] {
     for (long round = 0; round < each; ++round) {
       if (!catches([] { throw_through(10, true); })) std::abort();
     }
   };
-  return time_each([&](long) {
+  double time = nanoseconds([&] {
     std::vector<std::thread> running;
     for (int thread = 0; thread < count; ++thread) running.emplace_back(work);
     for (auto &thread : running) thread.join();
-    return true;
-  }) / (each * count);
+  });
+  return time / (each * count);
 }
 
 // Throws once from each of `count` functions, after `skipped` others.
