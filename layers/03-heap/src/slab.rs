@@ -4,13 +4,17 @@
 //! freed, no cold block is touched, and a write after free cannot damage the heap.
 
 use crate::block::{Block, stop_at_bad_release};
-use crate::class::{MAX_SLAB_LENGTH, RECIPROCAL_SHIFT, Shape};
+use crate::class::{MAX_SLAB_BLOCKS, MAX_SLAB_LENGTH, RECIPROCAL_SHIFT, Shape};
 use crate::span::Span;
+use core::arch::x86_64::{_mm_loadu_si128, _mm_movemask_epi8};
 use core::sync::atomic::Ordering::Relaxed;
 use opnew_sys::pages::{PAGE, Pages};
 
 /// The bits of `offset * reciprocal` that are all zero only at the start of a block.
 const INSIDE_A_BLOCK: u64 = (1 << RECIPROCAL_SHIFT) - MAX_SLAB_LENGTH as u64;
+
+/// From this many blocks of one slab on, it pays to free them all in one pass.
+const LONG_RUN: usize = 96;
 
 /// A view for the holder of the shelf's lock. `span.count()` is the number of set bits.
 #[derive(Clone, Copy)]
@@ -65,38 +69,60 @@ impl Slab {
     /// Frees the leading `blocks` that lie in this slab, and returns how many did.
     #[inline]
     pub fn give(self, blocks: &[Block]) -> usize {
-        let (start, size, reciprocal) =
-            (self.span.start(), self.shape.size(), self.shape.reciprocal);
-        let end = self.shape.blocks() * size;
-        let mut rest = blocks;
-        while let Some(offset) =
-            rest.first().map(|block| block.0.wrapping_sub(start)).filter(|&offset| offset < end)
-        {
-            // Neighbours are often freed together, so one word's bits gather in a register.
-            let index = ((offset as u64 * reciprocal) >> RECIPROCAL_SHIFT) as usize / 64;
-            let (word, skipped) =
-                (&self.span.free[index % self.span.free.len()], index * 64 * size);
-            let (base, covered) = (start + skipped, (64 * size).min(end - skipped) as u64);
-            let mut bits = word.load(Relaxed);
-            while let Some((block, later)) = rest.split_first()
-                && let offset = block.0.wrapping_sub(base) as u64
-                && offset < covered
-            {
-                let product = offset * reciprocal;
-                let bit = 1 << (product >> RECIPROCAL_SHIFT);
-                if bits & bit != 0 || product & INSIDE_A_BLOCK != 0 {
-                    stop_at_bad_release(block.0);
-                }
-                (bits, rest) = (bits | bit, later);
-            }
-            word.store(bits, Relaxed);
-        }
-        let given = blocks.len() - rest.len();
-        if given == 0 {
-            stop_at_bad_release(blocks[0].0);
-        }
+        let is_long_run = [LONG_RUN, LONG_RUN / 2, 2, 1]
+            .iter()
+            .all(|&index| blocks.get(index).and_then(self.locator()).is_some());
+        let given =
+            if is_long_run { self.give_long_run(blocks) } else { self.give_short_run(blocks) };
+        let given =
+            given.filter(|&given| given > 0).unwrap_or_else(|| stop_at_bad_release(blocks[0].0));
         self.span.set_count(self.span.count() + given);
         given
+    }
+
+    /// For a block of this slab: its index, above bits that tell whether this is its start.
+    #[inline(always)]
+    fn locator(self) -> impl Fn(&Block) -> Option<u64> {
+        let (start, shape) = (self.span.start(), *self.shape);
+        move |block| {
+            let offset = block.0.wrapping_sub(start);
+            (offset < shape.blocks() * shape.size()).then(|| offset as u64 * shape.reciprocal)
+        }
+    }
+
+    #[inline(always)]
+    fn give_short_run(self, blocks: &[Block]) -> Option<usize> {
+        let mut given = 0;
+        for (block, place) in blocks.iter().zip(blocks.iter().map_while(self.locator())) {
+            let index = (place >> RECIPROCAL_SHIFT) as usize % MAX_SLAB_BLOCKS;
+            let (word, bit) = (&self.span.free[index / 64], 1 << (index % 64));
+            if word.load(Relaxed) & bit | place & INSIDE_A_BLOCK != 0 {
+                stop_at_bad_release(block.0);
+            }
+            word.store(word.load(Relaxed) | bit, Relaxed);
+            given += 1;
+        }
+        Some(given)
+    }
+
+    /// Marks a byte for each block, with no store waiting on another, and then packs the bytes
+    /// into bits. `None` if any block was free already, or is no block.
+    #[inline(never)]
+    fn give_long_run(self, blocks: &[Block]) -> Option<usize> {
+        let (mut marks, mut all_places) = ([0u8; MAX_SLAB_BLOCKS], 0);
+        let places = blocks.iter().map_while(self.locator());
+        let given = places.fold(0, |given, place| {
+            marks[(place >> RECIPROCAL_SHIFT) as usize % MAX_SLAB_BLOCKS] = u8::MAX;
+            all_places |= place;
+            given + 1
+        });
+        let mut freed = 0;
+        for (word, marks) in self.span.free.iter().zip(marks.as_chunks().0) {
+            let (old, new) = (word.load(Relaxed), top_bits(marks));
+            freed += (new & !old).count_ones() as usize;
+            word.store(old | new, Relaxed);
+        }
+        (freed == given && all_places & INSIDE_A_BLOCK == 0).then_some(given)
     }
 
     /// Calls `visit` for each run of whole pages that holds no live block.
@@ -115,4 +141,12 @@ impl Slab {
             run_start = run_end + self.shape.size();
         }
     }
+}
+
+#[inline(always)]
+fn top_bits(bytes: &[u8; 64]) -> u64 {
+    // SAFETY: every x86-64 processor has SSE2, and each load is of 16 bytes of the array.
+    let pack =
+        |part: &[u8; 16]| unsafe { _mm_movemask_epi8(_mm_loadu_si128(part.as_ptr().cast())) };
+    bytes.as_chunks().0.iter().rev().fold(0, |bits, part| bits << 16 | pack(part) as u64)
 }

@@ -34,7 +34,7 @@ impl Level {
     }
 
     fn highest(class: Class) -> Self {
-        Self::holding(class, 2 << 20, 16 << 10)
+        Self::holding(class, 2 << 20, 32 << 10)
     }
 
     fn doubled(self, class: Class) -> Self {
