@@ -71,27 +71,25 @@ fn the_tarball_runs_on_glibc_2_28() {
 #[test]
 #[ignore = "builds the project again"]
 fn cargo_install_works_and_needs_no_checkout_afterwards() {
-    for source in ["--git", "--path"] {
-        let dir = scratch();
-        let checkout = dir.path().join("checkout");
-        Run::new("git").arg("clone").args([&repo(""), &checkout]).succeeds();
-        let scheme = if source == "--git" { "file://" } else { "" };
+    let dir = scratch();
+    let [checkout, target] = ["checkout", "target"].map(|name| dir.path().join(name));
+    Run::new("git").arg("clone").args([&repo(""), &checkout]).succeeds();
+    let commands = [("git", "file://"), ("path", "")].map(|(source, scheme)| {
         Run::new(env!("CARGO"))
             .args([
                 "install",
-                "--locked",
                 "--root",
-                "root",
                 source,
-                &format!("{scheme}{}", checkout.display()),
+                &format!("--{source}={scheme}{}", checkout.display()),
             ])
-            .env("CARGO_TARGET_DIR", dir.path().join("target"))
+            .env("CARGO_TARGET_DIR", &target)
             .dir(&dir)
             .limit(BUILD_LIMIT)
             .succeeds();
-        for leftover in [checkout, dir.path().join("target")] {
-            fs::remove_dir_all(leftover).unwrap();
-        }
-        every_subcommand_works(&Run::new(dir.path().join("root/bin/opnew")));
+        Run::new(dir.path().join(source).join("bin/opnew"))
+    });
+    for leftover in [checkout, target] {
+        fs::remove_dir_all(leftover).unwrap();
     }
+    commands.iter().for_each(every_subcommand_works);
 }
