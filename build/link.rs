@@ -42,6 +42,7 @@ fn shared(object: &Path, library: &Path) -> Result {
         .arg("-Wl,--gc-sections,--as-needed,--hash-style=gnu,--build-id,-O1")
         .arg("-Wl,-z,nodelete,-z,now,-z,relro,-z,defs,-z,noexecstack")
         .arg(format!("-Wl,-soname,{}", name.display()))
+        .args(["-fuse-ld=bfd", "-Wl,-T,build/seldom.ld"])
         .arg(object)
         .args(["-pthread", "-ldl", "-o"])
         .arg(library))

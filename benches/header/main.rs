@@ -2,7 +2,7 @@
 //! arena against bumpalo.
 //!
 //! `cargo bench --bench header -- [ROW...] [--with PEER,...] [--rounds N] [--scale X]`, where a row
-//! is a workload or one of the groups `speed`, `layout` and `rust`.
+//! is a workload or one of the groups `speed`, `layout`, `advice` and `rust`.
 
 mod rust;
 
@@ -63,6 +63,9 @@ fn main() {
     if options.wants("layout", "") {
         layout(&field, &options);
     }
+    if options.wants("advice", "") {
+        advice(&options);
+    }
     if options.wants("rust", "") {
         rust::compare(&options);
     }
@@ -86,8 +89,9 @@ fn speed(field: &Field, options: &Options) {
 
 fn layout(field: &Field, options: &Options) {
     let mut table = field.table("layout");
-    let nodes = field.race("million-nodes", options);
-    table.row("a million 16-byte nodes, peak MiB", nodes.iter().map(|sample| sample.peak_mib));
+    let [nodes, none] = ["million-nodes", "nothing"].map(|workload| field.race(workload, options));
+    let added = nodes.iter().zip(&none).map(|(nodes, none)| nodes.peak_mib - none.peak_mib);
+    table.row("a million 16-byte nodes, MiB added", added);
     let walks = field.race("walk", options);
     table.row(
         "a list among other objects, pages",
@@ -95,4 +99,16 @@ fn layout(field: &Field, options: &Options) {
     );
     table.row("building and walking it, ms", walks.iter().map(|walk| walk.seconds * 1e3));
     println!("## Layout\n\n{table:.1}");
+}
+
+/// The worked example of the manual, before and after it follows the profiler's advice.
+fn advice(options: &Options) {
+    let example = || Build::new("examples/advice/search.cpp").flags(["-O2"]);
+    let before = Run::new(example().compile());
+    let after = Run::new(example().flags(["-DTUNED"]).link(Link::Shared).compile());
+    let samples = race(&[before.clone(), before.preloaded(), after], options.rounds);
+    assert_same_output(&samples);
+    let mut seconds = Table::new("seconds", ["glibc", "opnew run", "advice followed"]);
+    seconds.row("search", samples.iter().map(|sample| sample.seconds));
+    println!("## From advice to gain\n\n{seconds:.3}");
 }

@@ -89,6 +89,18 @@ fn the_profiler_counts_each_object() {
 }
 
 #[test]
+fn the_worked_example_gets_the_advice_that_it_then_follows() {
+    let (folder, example) = (scratch(), || Build::new("examples/advice/search.cpp").flags(["-O2"]));
+    let before =
+        Run::under(["profile", "-o", "profile"], example().compile()).dir(folder.path()).succeeds();
+    let report = Run::opnew(["report", "profile"]).dir(folder.path()).succeeds();
+    let says = |advice| report.stdout.contains(advice) || report.stderr.contains(advice);
+    assert!(says("opnew::pooled<Posting>") && says("call reserve"), "{report}");
+    let after = Host::LINKED.run(example().flags(["-DTUNED"])).succeeds();
+    assert_eq!(before.stdout, after.stdout);
+}
+
+#[test]
 fn valgrind_sees_through_it() {
     let valgrind =
         Run::new(packages::require(&["valgrind"], "valgrind")).args(["-q", "--error-exitcode=9"]);

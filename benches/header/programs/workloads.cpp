@@ -147,6 +147,7 @@ template <class Source> Checksum run(std::string_view name, std::size_t scale) {
   if (name == "requests") return requests<Source>(scale);
   if (name == "million-nodes") return million_nodes<Source>(scale);
   if (name == "walk") return walk<Source>(scale);
+  if (name == "nothing") return 0;
   std::exit(2);
 }
 

@@ -51,16 +51,6 @@ impl CxxRuntime {
     }
 }
 
-/// Looks where the loader would for `caller`: in itself, then in what it needs. A process may
-/// hold both libstdc++ and libc++.
 fn late_symbol(caller: Option<Module>, name: &CStr) -> Option<usize> {
-    fn in_scope(module: Module, name: &CStr, depth: u32) -> Option<usize> {
-        module.symbol(name).filter(|_| !module.is_own()).or_else(|| {
-            let depth = depth.checked_sub(1)?;
-            module
-                .needed()
-                .find_map(|needed| in_scope(Module::named(needed.to_bytes())?, name, depth))
-        })
-    }
-    caller.and_then(|caller| in_scope(caller, name, 2)).or_else(|| elf::foreign_symbol(name))
+    caller.and_then(|caller| caller.symbol_in_scope(name)).or_else(|| elf::foreign_symbol(name))
 }
