@@ -6,7 +6,7 @@ use opnew_options::{HugePages, Options};
 
 static PURGE_DELAY_MS: AtomicU64 = AtomicU64::new(Options::DEFAULT.purge_delay.as_millis() as u64);
 static HUGE_PAGES: AtomicU8 = AtomicU8::new(Options::DEFAULT.huge_pages as u8);
-static OPEN_GATES: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
+static OPEN_GATES: [AtomicBool; 3] = [const { AtomicBool::new(false) }; 3];
 
 /// A way into the calling thread's cache that takes no call. While a gate is closed, every pop
 /// and push through it fails. That is how a mode sees every block with no test on the fast path.
@@ -16,6 +16,8 @@ pub enum Gate {
     Main,
     /// For `operator new` and `delete`, which must call a program's replacements if it has any.
     Operators,
+    /// For the blocks that a sampling tool has decided not to see.
+    Tool,
 }
 
 impl Gate {

@@ -62,6 +62,21 @@ pub trait Backend {
     /// Whether entry points try the heap's thread cache before they call the backend.
     const CACHED: bool = false;
 
+    /// For a backend that is not [`Self::CACHED`]: a small block that it need not see, if one is at hand.
+    #[inline(always)]
+    fn pop_unseen(_size: usize) -> Option<NonNull<u8>> {
+        None
+    }
+
+    /// Caches a released block that the backend need not see, or else fails.
+    ///
+    /// # Safety
+    /// `block` is null, or live and not used again.
+    #[inline(always)]
+    unsafe fn push_unseen(_block: *mut u8) -> bool {
+        false
+    }
+
     /// `None` means out of memory. The caller sets `errno` or runs the new_handler.
     fn allocate(request: Request) -> Option<NonNull<u8>>;
 

@@ -15,11 +15,14 @@ opnew_sys::thread_word!(mod countdown = "opnew_profile_countdown");
 /// The fast way to learn that a block is not picked. If it says no, ask [`picks`].
 #[inline(always)]
 pub fn skips(size: usize) -> bool {
-    let left = countdown::get().saturating_sub(size.saturating_add(1));
-    if left > 0 {
-        countdown::set(left);
-    }
-    left > 0
+    if_skipped(size, || Some(())).is_some()
+}
+
+/// Calls `allocate` if the block is not picked, and counts its bytes if that succeeds.
+#[inline(always)]
+pub fn if_skipped<T>(size: usize, allocate: impl FnOnce() -> Option<T>) -> Option<T> {
+    let left = countdown::get().checked_sub(size).filter(|&left| left > 1)?;
+    allocate().inspect(|_| countdown::set(left - 1))
 }
 
 #[inline(always)]

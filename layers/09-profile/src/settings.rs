@@ -2,6 +2,7 @@
 
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU8, AtomicU64};
+use opnew_abi::Replacements;
 use opnew_format::{profile, trace};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,6 +40,14 @@ fn load() -> Mode {
         opnew_record::set_depth(DEPTH.get() as usize + OWN_FRAMES);
     }
     let mode = if LISTENER.get() == 0 { Mode::Profile } else { Mode::Trace };
+    // A block from the gate passes by the program's own operators and `malloc`.
+    let Replacements { operators_new, operators_delete, malloc } = opnew_abi::replacements();
+    if SAMPLE_INTERVAL.get() > 0
+        && mode == Mode::Profile
+        && !(operators_new || operators_delete || malloc)
+    {
+        opnew_heap::Gate::Tool.open();
+    }
     MODE.store(mode as u8, Release);
     mode
 }

@@ -3,10 +3,12 @@
 use crate::profiler::{self, Profiler};
 use crate::settings::{Mode, mode};
 use crate::tracer::{self, Tracer};
+use crate::{sampler, tracked};
 use core::ptr::NonNull;
 use opnew_abi::{Backend, Form, Release, Request};
 use opnew_format::profile::Origin;
 use opnew_format::trace::Stage;
+use opnew_heap::Gate;
 use opnew_throw::{Exception, Observer};
 use opnew_unwind::{Frame, Walker};
 
@@ -34,6 +36,18 @@ pub extern "C" fn finish() {
 }
 
 impl Backend for Tool {
+    #[inline(always)]
+    fn pop_unseen(size: usize) -> Option<NonNull<u8>> {
+        sampler::if_skipped(size, || Gate::Tool.pop(size))
+    }
+
+    #[inline(always)]
+    unsafe fn push_unseen(block: *mut u8) -> bool {
+        // SAFETY: the caller's promise.
+        NonNull::new(block)
+            .is_some_and(|start| !tracked::contains(start) && unsafe { Gate::Tool.push(block) })
+    }
+
     #[inline(always)]
     fn allocate(request: Request) -> Option<NonNull<u8>> {
         match mode() {

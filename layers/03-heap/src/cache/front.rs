@@ -13,6 +13,7 @@ use core::sync::atomic::{AtomicU16, AtomicUsize, Ordering::Relaxed};
 
 opnew_sys::thread_word!(mod main_word = "opnew_cache_layout_1", starts_at CLOSED, "weak");
 opnew_sys::thread_word!(mod operators_word = "opnew_operators_cache", starts_at CLOSED, "hidden");
+opnew_sys::thread_word!(mod tool_word = "opnew_tool_cache", starts_at CLOSED, "hidden");
 
 static CLOSED: Front = Front::new();
 
@@ -121,6 +122,7 @@ impl Gate {
         let address = match self {
             Self::Main => main_word::get(),
             Self::Operators => operators_word::get(),
+            Self::Tool => tool_word::get(),
         };
         // SAFETY: `lead_to` stores only fronts, and they are never unmapped.
         unsafe { &*(address as *const Front) }
@@ -132,6 +134,7 @@ impl Gate {
         match self {
             Self::Main => main_word::set(address),
             Self::Operators => operators_word::set(address),
+            Self::Tool => tool_word::set(address),
         }
     }
 

@@ -106,7 +106,8 @@ fn count_uncached_call() {
 fn move_in() {
     let Some(lodging) = Lodging::take() else { return };
     own::set(ptr::from_ref(lodging) as usize);
-    for gate in [Gate::Main, Gate::Operators].into_iter().filter(|gate| gate.is_open()) {
+    for gate in [Gate::Main, Gate::Operators, Gate::Tool].into_iter().filter(|gate| gate.is_open())
+    {
         gate.lead_to(Some(&lodging.front));
     }
 }
@@ -114,6 +115,7 @@ fn move_in() {
 extern "C" fn move_out(_: *mut c_void) {
     Gate::Main.lead_to(None);
     Gate::Operators.lead_to(None);
+    Gate::Tool.lead_to(None);
     let lodging = current();
     own::set(ENDED);
     // SAFETY: this thread held the lodging, and no longer leads to it.

@@ -28,12 +28,26 @@ fn or_out_of_memory(block: Option<NonNull<u8>>) -> *mut u8 {
 
 #[inline(always)]
 pub(crate) fn pop<B: Backend>(gate: Gate, size: usize) -> Option<NonNull<u8>> {
-    if B::CACHED { gate.pop(size) } else { None }
+    if B::CACHED { gate.pop(size) } else { B::pop_unseen(size) }
 }
 
 #[inline(always)]
 pub(crate) fn pop_any<B: Backend>(gate: Gate, size: usize) -> Option<NonNull<u8>> {
     if B::CACHED { gate.pop_any(size) } else { None }
+}
+
+/// # Safety
+/// `block` is null, or live and not used again.
+#[inline(always)]
+pub(crate) unsafe fn push<B: Backend>(gate: Gate, block: *mut u8) -> bool {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if B::CACHED {
+            gate.push(block)
+        } else {
+            !crate::regions::may_claim() && B::push_unseen(block)
+        }
+    }
 }
 
 #[inline(always)]
@@ -75,7 +89,7 @@ pub fn calloc<B: Backend>(count: usize, each: usize) -> *mut u8 {
 pub unsafe fn free<B: Backend>(block: *mut u8, size: usize, align: usize) {
     // SAFETY: the caller gives the block up.
     unsafe {
-        if !(B::CACHED && Gate::Main.push(block)) {
+        if !push::<B>(Gate::Main, block) {
             free_uncached::<B>(block, size, align);
         }
     }

@@ -7,7 +7,7 @@ mod runtime;
 
 pub(crate) use failure::{Wanted, until_allocated};
 
-use crate::malloc::{pop, pop_any};
+use crate::malloc::{pop, pop_any, push};
 use crate::regions::claim;
 use crate::replacements::{self, Operator};
 use crate::{Backend, Form, Release, Request};
@@ -123,7 +123,7 @@ extern "C" fn ask_programs_malloc(
 pub unsafe fn delete<B: Backend>(block: *mut u8, size: usize, align: usize, variant: Variant) {
     // SAFETY: the caller gives the block up.
     unsafe {
-        if !(B::CACHED && Gate::Operators.push(block)) {
+        if !push::<B>(Gate::Operators, block) {
             delete_uncached::<B>(block, size, align, variant);
         }
     }

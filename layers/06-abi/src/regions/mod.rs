@@ -11,7 +11,7 @@ mod stack;
 pub use arena::{Arena, Finisher};
 pub use heap::Heap;
 pub use interface::*;
-pub(crate) use registry::claim;
+pub(crate) use registry::{claim, may_claim};
 
 use crate::{Backend, Form, MIN_ALIGN, Release, Request};
 use core::ptr::NonNull;

@@ -36,10 +36,16 @@ static REGISTRY: Lock<Registry> = Lock::new(Registry {
     heaps: Map::with_hasher_in(BuildHasherDefault::new(), Unseen),
 });
 
+/// Whether any block has been a listed heap's, so that every release must pass [`claim`].
+#[inline(always)]
+pub fn may_claim() -> bool {
+    IN_USE.load(Relaxed)
+}
+
 /// Whatever a heap's block is released through, the backend is told that it is a region's.
 #[inline(always)]
 pub fn claim(block: NonNull<u8>, release: Release) -> Release {
-    let held = IN_USE.load(Relaxed).then(|| forget(block.as_ptr() as usize)).flatten();
+    let held = may_claim().then(|| forget(block.as_ptr() as usize)).flatten();
     held.map_or(release, |held| Release { align: held.align, form: Form::Region, ..release })
 }
 
