@@ -2,8 +2,8 @@
 
 use core::marker::PhantomData;
 use core::ptr::null_mut;
-use core::sync::atomic::AtomicPtr;
-use core::sync::atomic::Ordering::{AcqRel, Acquire};
+use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use core::sync::atomic::{AtomicPtr, AtomicU32};
 use opnew_sys::pages::{PAGE, Pages};
 use zerocopy::FromZeros;
 
@@ -15,6 +15,7 @@ const CHUNKS: usize = (u32::BITS + 1 - FIRST_BITS) as usize;
 /// Zero bytes are an empty column.
 pub struct Column<T> {
     chunks: [AtomicPtr<T>; CHUNKS],
+    highest: AtomicU32,
     shared: PhantomData<T>,
 }
 
@@ -26,7 +27,11 @@ impl<T: FromZeros> Default for Column<T> {
 
 impl<T: FromZeros> Column<T> {
     pub const fn new() -> Self {
-        Self { chunks: [const { AtomicPtr::new(null_mut()) }; CHUNKS], shared: PhantomData }
+        Self {
+            chunks: [const { AtomicPtr::new(null_mut()) }; CHUNKS],
+            highest: AtomicU32::new(0),
+            shared: PhantomData,
+        }
     }
 
     /// `None` if no element near `index` was ever reserved.
@@ -55,6 +60,10 @@ impl<T: FromZeros> Column<T> {
                 // SAFETY: pages that lost the race were never shared.
                 unsafe { pages.unmap() };
             }
+        }
+        if index > self.highest.load(Relaxed) {
+            let added = index.saturating_sub(self.highest.fetch_max(index, Relaxed));
+            crate::footprint::add(added as usize * size_of::<T>());
         }
         self.get(index)
     }

@@ -71,6 +71,7 @@ impl Index {
             fill(find(slots_of(table), slot.key())?.0, slot.key(), slot.value.load(Relaxed));
         }
         self.table.store(table, Release);
+        crate::footprint::add(pages.length - size_of_val(old));
         if !old.is_empty() {
             // SAFETY: a reader that is still in the old table sees free slots, which is a miss.
             unsafe { Pages { start: old.as_ptr() as usize, length: size_of_val(old) }.discard() };

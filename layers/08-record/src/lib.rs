@@ -10,6 +10,7 @@
 mod capture;
 mod class;
 mod column;
+mod footprint;
 mod identity;
 mod index;
 mod log;
@@ -22,6 +23,7 @@ mod stacks;
 pub use capture::{capture, capture_from, walk_from};
 pub use class::inheritance_depth;
 pub use column::Column;
+pub use footprint::footprint;
 pub use index::{Index, mix};
 pub use per_process::PerProcess;
 pub use recorder::{Recorder, current};

@@ -68,7 +68,7 @@ pub fn cut_new_stacks(calls: usize) {
 /// [`StackId::NONE`] if memory has run out.
 #[inline]
 pub fn intern(addresses: &[usize]) -> StackId {
-    let key = addresses.iter().rev().fold(0, |hash, &address| mix(hash, address as u64));
+    let key = key_of(addresses);
     match IDS.get(key).map(NonZeroU32::get) {
         Some(marked) if marked & UNLOADABLE == 0 || is_current(unmarked(marked)) => {
             unmarked(marked)
@@ -77,16 +77,31 @@ pub fn intern(addresses: &[usize]) -> StackId {
     }
 }
 
+#[inline]
+fn key_of(addresses: &[usize]) -> u64 {
+    addresses.iter().rev().fold(0, |hash, &address| mix(hash, address as u64))
+}
+
+/// The stack with this key, unless a library in it may have been replaced.
+fn permanent(key: u64) -> Option<u32> {
+    IDS.get(key).map(NonZeroU32::get).filter(|marked| marked & UNLOADABLE == 0)
+}
+
 #[cold]
 fn add(addresses: &[usize], raw_key: u64) -> Option<StackId> {
     if let Some((innermost, [_, ..])) = addresses.split_at_checked(NEW_DEPTH.load(Relaxed)) {
         return Some(intern(innermost));
     }
-    let (mut key, mut marked) = (0, 0);
-    for &address in addresses.iter().rev() {
+    // Mostly just a few inner calls are new, and each probe is a cache miss.
+    let known_caller = [1, 3, 7, 15].into_iter().find_map(|new| {
+        let key = key_of(addresses.get(new..)?);
+        Some((new, key, permanent(key)?))
+    });
+    let (new, mut key, mut marked) = known_caller.unwrap_or((addresses.len(), 0, 0));
+    for &address in addresses[..new].iter().rev() {
         let plain_key = mix(key, address as u64);
-        if let Some(known) = IDS.get(plain_key).filter(|known| known.get() & UNLOADABLE == 0) {
-            (key, marked) = (plain_key, known.get());
+        if let Some(known) = permanent(plain_key) {
+            (key, marked) = (plain_key, known);
             continue;
         }
         // Two libraries that take turns at one address must not share nodes.

@@ -28,7 +28,10 @@ impl Symbolizer {
             }
             // Two blocks, and no telling which is whose.
             [_, _, ..] => return None,
-            _ => classes.retain(|class| self.has_vtable(return_address, class)),
+            _ => {
+                let module = self.module_of(return_address)?;
+                classes.retain(|class| module.has_vtable(class));
+            }
         }
         classes.pop().filter(|_| classes.is_empty())
     }
@@ -93,16 +96,6 @@ impl Symbolizer {
             .symbol(target)
             .filter(|symbol| symbol.start == target)
             .map(|symbol| crate::demangle(symbol.name))
-    }
-
-    fn has_vtable(&self, address: Address, class: &str) -> bool {
-        let name = plain_name(class);
-        self.module_of(address).is_some_and(|module| {
-            let tables = module.symbol_names().filter_map(|symbol| symbol.strip_prefix("_ZTV"));
-            tables
-                .filter(|mangled| mangled.contains(name))
-                .any(|mangled| crate::demangle_type(mangled) == class)
-        })
     }
 }
 

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use object::Object;
+use rustc_hash::FxHashSet;
 
-use crate::demangle::is_mangled;
+use crate::demangle::{demangle_type, is_mangled};
 use crate::dwarf::{Call, DebugInfo};
 use crate::elf::{self, Elf};
 use crate::rtti::Relocations;
@@ -23,6 +24,7 @@ pub(crate) struct Module {
     symbols: OnceCell<SymbolTable>,
     debug_info: OnceCell<Option<DebugInfo>>,
     relocations: OnceCell<Relocations>,
+    polymorphic: OnceCell<FxHashSet<String>>,
     links_opnew: OnceCell<bool>,
 }
 
@@ -38,6 +40,7 @@ impl Module {
             symbols: OnceCell::new(),
             debug_info: OnceCell::new(),
             relocations: OnceCell::new(),
+            polymorphic: OnceCell::new(),
             links_opnew: OnceCell::new(),
         }
     }
@@ -59,8 +62,10 @@ impl Module {
         self.symbols().containing(address)
     }
 
-    pub fn symbol_names(&self) -> impl Iterator<Item = &'static str> {
-        self.symbols().names()
+    /// Whether the module defines a vtable for the demangled `class`.
+    pub fn has_vtable(&self, class: &str) -> bool {
+        let classes = || self.symbols().names().filter_map(|symbol| symbol.strip_prefix("_ZTV"));
+        self.polymorphic.get_or_init(|| classes().map(demangle_type).collect()).contains(class)
     }
 
     /// The contents of the file from `address` to the end of its segment.

@@ -187,4 +187,7 @@ function showFlameGraph() {
   });
   choose(0);
   keepDrawn(draw);
+  // The calls that nearly every stack shares would otherwise fill the view.
+  const trunk = laidOut.filter(({ width }) => width > 0.9 * canvas.clientWidth).length;
+  byId("flame-view").scrollTop = Math.max(0, trunk - 5) * BOX_HEIGHT;
 }

@@ -47,7 +47,9 @@ pub struct Totals {
     pub peak_resident_bytes: u64,
     pub slots: u64,
     /// Not zero if there were so many stacks that the later ones were cut short.
-    pub crowded: u64,
+    pub crowded: u32,
+    /// Not zero if the program brings its own `malloc`, which the profiler cannot see.
+    pub has_own_malloc: u32,
 }
 
 /// The exceptions of one type that one stack threw.

@@ -1,6 +1,7 @@
 //! The memo's memory. There are no locks, so signal handlers and forked children are safe.
 
 use super::recipe::Check;
+use crate::footprint;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicPtr, AtomicUsize};
 use opnew_sys::pages::{HUGE_PAGE, PAGE, Pages};
@@ -59,6 +60,8 @@ pub fn count_entry() {
             unsafe { pages.unmap() };
             return;
         }
+        footprint::add(pages.length);
+        footprint::remove(if old.0 == 0 { 0 } else { old.pages().length });
     }
     if old.0 != 0 {
         // SAFETY: a reader that is still in the old table finds empty entries, which is a miss.
@@ -92,5 +95,6 @@ pub fn room(checks: usize) -> Option<*mut Check> {
             chunk.start
         }
     };
+    footprint::add(length);
     Some(start as *mut Check)
 }

@@ -171,6 +171,7 @@ impl Ledger {
 
     pub fn take_stock(&mut self, is_exiting: bool) {
         if let Some(totals) = open(&mut self.totals) {
+            totals.has_own_malloc = opnew_abi::replacements().malloc.into();
             self.timeline.take_stock(self.clock.now(), totals);
         }
         if is_exiting {

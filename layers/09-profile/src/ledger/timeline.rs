@@ -1,5 +1,6 @@
 //! Fills the slots of the timeline. Time without events takes none.
 
+use crate::trailer::TRAILER_SIZE;
 use arrayvec::ArrayVec;
 use opnew_format::profile::{LANES, MAX_SLOTS, SLOT, Slot, Totals, coarsen, size_bucket};
 use opnew_sys::pages::PAGE;
@@ -16,6 +17,9 @@ pub struct Timeline {
     doublings: u32,
     /// When the last slot in use ends.
     due_ns: u64,
+    /// The live blocks that have one.
+    trailers: u64,
+    /// Without what the profiler itself needs.
     resident_bytes: u64,
     resident_due_ns: u64,
 }
@@ -39,6 +43,7 @@ impl Timeline {
         let lane = &mut slot.lanes[site as usize % LANES];
         lane.allocations += weight;
         lane.vote(site, weight as u32);
+        self.trailers += 1;
     }
 
     #[inline(always)]
@@ -47,6 +52,7 @@ impl Timeline {
             slot.frees += weight;
             slot.growth -= (size * weight) as i64;
         }
+        self.trailers = self.trailers.saturating_sub(1);
     }
 
     pub fn take_stock(&mut self, now: u64, totals: &mut Totals) {
@@ -94,6 +100,9 @@ impl Timeline {
             .get_mut((totals.slots as usize).wrapping_sub(1))
             .zip(anonymous_resident_bytes())
         {
+            let bytes = bytes.saturating_sub(
+                opnew_record::footprint() as u64 + self.trailers * TRAILER_SIZE as u64,
+            );
             slot.resident_growth += bytes as i64 - self.resident_bytes as i64;
             self.resident_bytes = bytes;
             totals.peak_resident_bytes = totals.peak_resident_bytes.max(bytes);

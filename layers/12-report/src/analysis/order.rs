@@ -19,16 +19,16 @@ impl Order {
     /// `None` if too little was freed to tell.
     pub fn of(counts: &Counts) -> Option<Self> {
         let telling = counts.newest_first + counts.oldest_first + counts.out_of_order;
-        if telling < ENOUGH.max(counts.alone / 20) {
+        let all = telling + counts.alone;
+        let dominates = |part: u64, whole: u64| part >= whole - whole / 4;
+        if telling >= ENOUGH.max(all / 100) && dominates(counts.oldest_first, telling) {
+            Some(Self::Fifo)
+        } else if dominates(counts.newest_first + counts.alone, all) {
             // One block at a time is a stack of depth one.
-            return (counts.alone >= ENOUGH).then_some(Self::Lifo);
+            (all >= ENOUGH).then_some(Self::Lifo)
+        } else {
+            (telling >= ENOUGH).then_some(Self::Random)
         }
-        let dominates = |frees: u64| frees >= telling - telling / 4;
-        Some(match () {
-            () if dominates(counts.newest_first) => Self::Lifo,
-            () if dominates(counts.oldest_first) => Self::Fifo,
-            () => Self::Random,
-        })
     }
 
     pub fn label(order: Option<Self>) -> &'static str {

@@ -31,6 +31,10 @@ impl Importer {
         if totals.crowded != 0 {
             self.builder.note("There were so many distinct stacks that the later ones keep only their innermost calls.".to_owned());
         }
+        if totals.has_own_malloc != 0 {
+            let program = record.process.executable.display();
+            self.builder.note(format!("{program} has its own malloc, whose blocks are missing."));
+        }
         let holds_peak = self.add_process(record, &totals);
         let mut stacks = self.resolver.stacks_of(record, &mut self.builder);
         let positions = self.add_sites(&mut stacks, holds_peak.then_some(totals.peak_epoch));
