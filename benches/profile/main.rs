@@ -3,6 +3,8 @@
 //! `cargo bench --bench profile -- [ROW...] [--with heaptrack,valgrind] [--rounds N] [--scale X] [--threads N]`,
 //! where a row is a program or one of the groups `overhead`, `counts` and `report`.
 
+mod tree_memory;
+
 use opnew_testkit::bench::{Options, Peer, RealProgram, Table, assert_same_output, race};
 use opnew_testkit::{Build, Run, scratch};
 use serde_json::Value;
@@ -56,20 +58,28 @@ fn overhead(jobs: &[(&str, Run)], heaptrack: Option<&Path>, options: &Options, f
         ("heaptrack", Run::new(path).arg("--record-only").arg("-o").arg(folder.join("heaptrack")))
     }));
     let columns = || ["glibc"].into_iter().chain(tools.iter().map(|(name, _)| *name));
-    let (mut seconds, mut memory) =
-        (Table::new("seconds", columns()), Table::new("peak MiB", columns()));
+    let titles = ["seconds", "peak MiB of all processes", "peak MiB of the largest"];
+    let [mut seconds, mut memory, mut largest] = titles.map(|title| Table::new(title, columns()));
     for (name, job) in jobs {
         let wrapped = tools.iter().map(|(_, tool)| job.clone().wrapped_in(tool));
-        let samples =
-            race(&[job.clone()].into_iter().chain(wrapped).collect::<Vec<_>>(), options.rounds);
+        let runs: Vec<_> = [job.clone()].into_iter().chain(wrapped).collect();
+        let samples = race(&runs, options.rounds);
         // heaptrack adds its own lines to the program's output.
         assert_same_output(&samples[..3]);
         assert!(samples.iter().all(|sample| sample.outcome.status.success()), "{name} failed");
         seconds.row(name, samples.iter().map(|sample| sample.seconds));
-        memory.row(name, samples.iter().map(|sample| sample.peak_mib));
+        memory.row(name, runs.iter().map(tree_memory::peak_mib));
+        largest.row(name, samples.iter().map(|sample| sample.peak_mib));
     }
     println!("## Overhead\n\n{seconds}\n{}", seconds.ratios("time / glibc's", "glibc"));
-    println!("{memory}\n{}", memory.ratios("memory / glibc's", "glibc"));
+    println!("{memory}\n{largest}");
+    if heaptrack.is_some() {
+        println!(
+            "{}\n{}",
+            seconds.ratios("time / exact's", "exact"),
+            memory.ratios("memory / exact's", "exact")
+        );
+    }
 }
 
 fn counts(jobs: &[(&str, Run)], valgrind: &Path, folder: &Path) {

@@ -1,21 +1,24 @@
 // One exception object travels between threads. It is never copied, and dies with its last owner.
 #include <cstdio>
 #include <exception>
-#include <thread>
+#include <pthread.h>
 
 struct Failure {};
 
-static void work(std::exception_ptr* result) {
+static void* work(void* result) {
   try {
     throw Failure{};
   } catch (...) {
-    *result = std::current_exception();
+    *static_cast<std::exception_ptr*>(result) = std::current_exception();
   }
+  return nullptr;
 }
 
 int main() {
   std::exception_ptr result;
-  std::thread(work, &result).join();
+  pthread_t worker;
+  pthread_create(&worker, nullptr, work, &result);
+  pthread_join(worker, nullptr);
   try {
     std::rethrow_exception(result);
   } catch (const Failure&) {

@@ -5,7 +5,7 @@ use super::progress::with_progress;
 use super::say;
 use anyhow::{Context, Result};
 use opnew_report::render::{self, TextOptions};
-use opnew_report::units::{bytes, count};
+use opnew_report::units::{bytes, counted};
 use opnew_report::{Profile, Report, collect, merge};
 use std::fs::File;
 use std::io::{self, Write};
@@ -80,10 +80,10 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         Some(budget) => {
             let peak = profile.peak_bytes();
             say(format_args!(
-                "the peak of {} is over the budget of {} by {} bytes",
+                "the peak of {} is over the budget of {} by {}",
                 bytes(peak),
                 bytes(budget),
-                count(peak - budget)
+                counted(peak - budget, "byte")
             ));
             ExitCode::from(1)
         }

@@ -75,12 +75,25 @@ static void exceptions() {
   }
 }
 
+struct alignas(64) Wide {
+  NOINLINE ~Wide() { keep(this); }
+};
+
+NOINLINE static void forms() {
+  static volatile int three = 3;
+  delete keep(new (std::nothrow) Wide);
+  delete[] keep(new Wide[three]);
+  delete[] keep(new long[3]{2, 0, 0});  // Its first word would do for a cookie.
+  std::free(keep(std::realloc(keep(std::malloc(10)), 20)));
+  keep(&arguments);
+}
+
 struct Key {};
 NOINLINE bool operator<(Key, Key) { return keep(std::malloc(10)); }
 NOINLINE static void* markup();
 
 int main(int, char** argv) {
-  return run_case(argv, {{"types", types}, {"exceptions", exceptions},
+  return run_case(argv, {{"types", types}, {"exceptions", exceptions}, {"forms", forms},
                          {"names", [] { keep(Key{} < Key{} ? markup() : nullptr); }}});
 }
 

@@ -1,0 +1,10 @@
+//! `opnew profile`, `report` and `trace`, from outside.
+
+mod answers;
+mod bad_files;
+mod counts;
+mod formats;
+mod page;
+mod processes;
+mod support;
+mod trace;
