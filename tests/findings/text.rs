@@ -1,7 +1,7 @@
 //! The wording and layout of the report that people read.
 
 use crate::{FOUND, MISTAKES, build, check, line_of, pasted};
-use opnew_testkit::{Build, Run, Toolchain, scratch};
+use opnew_testkit::{Build, Link, Run, Toolchain, scratch};
 
 #[test]
 fn a_finding_gives_the_mistake_then_the_place_then_the_fix() {
@@ -146,6 +146,19 @@ fn a_run_that_saw_nothing_is_not_clean() {
         let outcome = Run::under(["check"], program).exits(2);
         assert!(!outcome.says(cause).says("nothing was checked").stderr.contains("no findings"));
     }
+}
+
+#[test]
+fn operators_that_cannot_be_seen_are_named() {
+    let warning = "private operator new";
+    for flags in [&["-static-libstdc++"][..], &["-static-libstdc++", "-s"]] {
+        let program = build(Toolchain::Gcc).link_flags(flags).compile();
+        Run::under(["check"], program).arg("twice").exits(FOUND).says(warning);
+    }
+    let linked =
+        build(Toolchain::Gcc).link(Link::Archive).link_flags(["-static-libstdc++"]).compile();
+    let outcome = Run::under(["check"], linked).arg("mismatch").exits(FOUND);
+    assert!(!outcome.says("mismatched-delete").stderr.contains("warning"), "{outcome}");
 }
 
 #[test]

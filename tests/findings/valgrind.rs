@@ -90,10 +90,10 @@ fn the_exit_status_follows_valgrinds_rules() {
         ("--error-exitcode=9 --leak-check=full --errors-for-leak-kinds=all ./mistakes pause", 0),
         ("--error-exitcode=9 --show-mismatched-frees=no -- ./mistakes mismatch", 0),
         ("--error-exitcode=9 ./mistakes fork twice", 9),
-        ("--error-exitcode=9 env ./mistakes twice", 0),
-        ("--error-exitcode=9 --trace-children=yes env ./mistakes twice", 9),
+        ("--error-exitcode=9 --leak-check=full env ./mistakes leak", 0),
+        ("--error-exitcode=9 --leak-check=full --trace-children=yes env ./mistakes leak", 9),
         (
-            "--error-exitcode=9 --trace-children=yes --trace-children-skip=*/mist* env ./mistakes twice",
+            "--error-exitcode=9 --leak-check=full --trace-children=yes --trace-children-skip=*/mist* env ./mistakes leak",
             0,
         ),
     ] {
@@ -126,6 +126,20 @@ fn the_log_has_memchecks_phrases() {
         .says("   definitely lost: 24 bytes in 3 blocks")
         .says("ERROR SUMMARY: 3 errors from 2 contexts");
     assert!(outcome.stderr.lines().all(|line| line.starts_with("==")), "{outcome}");
+}
+
+#[test]
+fn programs_that_are_not_traced_run_without_the_checker() {
+    let place = Place::new();
+    let maps = |flag| {
+        place.valgrind(&format!("-q {flag} sh -c")).arg("cat /proc/self/maps; true").succeeds()
+    };
+    assert!(maps("--trace-children=yes").stdout.contains("libopnew-check"));
+    let untraced = maps("--trace-children=no");
+    assert!(
+        !untraced.stdout.contains("libopnew-check") && untraced.stderr.is_empty(),
+        "{untraced}"
+    );
 }
 
 #[test]

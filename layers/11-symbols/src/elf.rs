@@ -7,6 +7,8 @@ use std::path::Path;
 
 use object::{Object, ObjectSection};
 
+const OPNEW_SECTION: &str = "opnew_entries";
+
 pub(crate) type Elf = object::read::elf::ElfFile64<'static, object::LittleEndian>;
 
 /// Maps a file until the process exits, which lets the parsers borrow from it freely.
@@ -29,6 +31,17 @@ pub(crate) fn keep(elf: Elf) -> &'static Elf {
 /// The file's build id; empty if it has none.
 pub(crate) fn build_id(elf: &Elf) -> &'static [u8] {
     elf.build_id().ok().flatten().unwrap_or_default()
+}
+
+/// Whether a copy of the allocator was linked in. Its section outlasts stripping.
+pub(crate) fn links_opnew(elf: &Elf) -> bool {
+    elf.section_by_name(OPNEW_SECTION).is_some()
+}
+
+/// Whether `address` lies in an entry point of a linked copy of the allocator.
+pub(crate) fn is_opnew_entry(elf: &Elf, address: u64) -> bool {
+    elf.section_by_name(OPNEW_SECTION)
+        .is_some_and(|section| address.wrapping_sub(section.address()) < section.size())
 }
 
 /// A section's bytes, decompressed; empty if it is absent or damaged.

@@ -96,6 +96,10 @@ impl Module {
         *self.links_opnew.get_or_init(|| self.symbols().names().any(origin::marks_linked_copy))
     }
 
+    pub fn is_opnew_entry(&self, address: u64) -> bool {
+        self.binary().is_some_and(|file| elf::is_opnew_entry(file, address))
+    }
+
     /// Why addresses in this module stayed without names, if they did.
     pub fn problem(&self) -> Option<String> {
         let cause = self.binary.get()?.as_ref().err()?;

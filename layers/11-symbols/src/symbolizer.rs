@@ -120,7 +120,7 @@ struct Names {
 
 impl Names {
     fn frames(&mut self, module: &Module, offset: u64) -> Stack {
-        if origin::is_opnew_library(&module.name) {
+        if origin::is_opnew_library(&module.name) || module.is_opnew_entry(offset) {
             return Stack::new();
         }
         let calls = module.calls(offset);

@@ -8,7 +8,7 @@ pub mod watch;
 pub use arguments::Arguments;
 
 use crate::launch::{GRACE, Program, exit_like};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use arguments::Failure;
 use opnew_findings::{
     Collector, Explainer, Suppressions, TextWriter, append_suppressions, write_json, write_sarif,
@@ -25,21 +25,22 @@ use watch::{Observer, Reaction};
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let program = Program::find(&arguments.program.words)?;
     let settings = arguments.settings();
-    let suppressions = Suppressions::read(&arguments.suppressions)?;
-    let mut run = CheckedRun::prepare(&program, &settings)?;
+    let each = arguments.fail_new == Some(Failure::Each);
+    ensure!(each || arguments.fail_in.is_empty(), "--fail-in needs --fail-new each");
     // A path that cannot be written should not cost the user a whole run.
-    let json = arguments.json.as_deref().map(Output::create).transpose()?;
-    let sarif = arguments.sarif.as_deref().map(Output::create).transpose()?;
     if let Some(path) = &arguments.write_suppressions {
         append_suppressions(path, &[]).with_context(|| cannot_write(path))?;
     }
+    let suppressions = Suppressions::read(&arguments.suppressions)?;
+    let mut run = CheckedRun::prepare(&program, &settings)?;
+    let json = arguments.json.as_deref().map(Output::create).transpose()?;
+    let sarif = arguments.sarif.as_deref().map(Output::create).transpose()?;
     let explainer = Explainer::new(arguments.rerun());
     let mut live = Live {
         collector: Collector::new(settings, arguments.selection(), suppressions),
         text: TextWriter::new(BufWriter::new(io::stderr()), &explainer, arguments.layout()),
     };
 
-    let each = arguments.fail_new == Some(Failure::Each);
     let input = each.then(|| fail_new::Input::capture(&mut run.command)).transpose()?;
     let started = Instant::now();
     let (status, records) =

@@ -47,5 +47,5 @@ pub fn is_wanted(process: &Process, flags: &Flags) -> bool {
     let skipped = matches(&flags.skip_programs, process.executable.as_os_str())
         || name.iter().any(|name| matches(&flags.skip_programs, name))
         || arguments.iter().any(|argument| matches(&flags.skip_arguments, argument));
-    process.forked || flags.trace_children && !skipped
+    process.forked || flags.settings.children && !skipped
 }

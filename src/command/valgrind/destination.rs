@@ -49,13 +49,17 @@ impl Destination {
         Ok(Self::File(parts))
     }
 
+    pub fn is_per_process(&self) -> bool {
+        matches!(self, Self::File(parts) if parts.iter().any(|part| matches!(part, Part::Pid)))
+    }
+
     /// Empties the file, or checks the folder, so that a bad path fails before the program runs.
     pub fn prepare(&self) -> Result<()> {
         match self {
             Self::Descriptor(_) => self.write(0, |_| Ok(())),
             Self::File(parts) => {
                 let path = path(parts, 0);
-                let outcome = match parts.iter().any(|part| matches!(part, Part::Pid)) {
+                let outcome = match self.is_per_process() {
                     true => {
                         tempfile::tempfile_in(Path::new(".").join(&path).parent().unwrap_or(&path))
                     }
@@ -84,7 +88,7 @@ impl Destination {
             }
             Self::File(ref parts) => {
                 let path = path(parts, pid);
-                let own_file = parts.iter().any(|part| matches!(part, Part::Pid));
+                let own_file = self.is_per_process();
                 let file = OpenOptions::new()
                     .create(true)
                     .write(true)

@@ -78,7 +78,6 @@ pub struct Flags {
     pub xml_to: Option<Destination>,
     pub error_exitcode: u8,
     pub suppressions: Vec<PathBuf>,
-    pub trace_children: bool,
     pub skip_programs: Vec<String>,
     pub skip_arguments: Vec<String>,
     pub silent_after_fork: bool,
@@ -89,14 +88,13 @@ pub struct Flags {
 impl Flags {
     pub fn parse<'a>(words: impl Iterator<Item = &'a str>) -> Result<Self> {
         let mut flags = Self {
-            settings: Settings { guard: Guard::After, ..Settings::DEFAULT },
+            settings: Settings { guard: Guard::After, children: false, ..Settings::DEFAULT },
             log: Options::default(),
             text_to: Destination::Descriptor(2),
             xml: false,
             xml_to: None,
             error_exitcode: 0,
             suppressions: Vec::new(),
-            trace_children: false,
             skip_programs: Vec::new(),
             skip_arguments: Vec::new(),
             silent_after_fork: false,
@@ -183,7 +181,7 @@ impl Flags {
             "--xml-file" => self.xml_to = Some(Destination::file(value)?),
             "--xml-fd" => self.xml_to = Some(Destination::Descriptor(number(value)?)),
             "--log-socket" | "--xml-socket" => bail!("opnew writes only to files and descriptors"),
-            "--trace-children" => self.trace_children = yes()?,
+            "--trace-children" => self.settings.children = yes()?,
             "--trace-children-skip" => self.skip_programs.extend(list()),
             "--trace-children-skip-by-arg" => self.skip_arguments.extend(list()),
             "--child-silent-after-fork" => self.silent_after_fork = yes()?,

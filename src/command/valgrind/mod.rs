@@ -71,19 +71,22 @@ pub fn run() -> Result<ExitCode> {
         let mut report = collector.report_on_first(followed, &records);
         if number == 0 {
             note_blindness(&program, &records, &mut report);
-            report.gaps.extend(records.get(followed).map(|next| {
-                let next = next.process.executable.display();
-                format!("{program} went on as {next}, which was not checked; see --trace-children")
-            }));
             report.gaps.extend(flags.notices.iter().cloned());
             is_blind = report.blind;
+        }
+        // A fork that only went on to start another program has nothing to say.
+        let is_uneventful = report.findings.is_empty() && report.crashes.is_empty();
+        if is_uneventful && process.forked && !process.exited {
+            continue;
         }
         let log = Log::new(process, &report, &explainer, &flags.log);
         errors += log.error_count();
         flags.text_to.write(process.pid, |out| {
             if flags.xml { log.write_notices(out) } else { log.write_text(out) }
         })?;
+        // One file holds one document, so there a child's is written only if it must be.
         xml_to
+            .filter(|to| number == 0 || !is_uneventful || to.is_per_process())
             .map(|to| {
                 to.write(process.pid, |out| log.write_xml(out, tool_words, started.elapsed()))
             })

@@ -1,10 +1,12 @@
 //! Adds up what was checked, and says what was not.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 
 use opnew_format::check::{self as record, Gap, Settings};
 use opnew_reader::Record;
+use opnew_symbols::hides_operator_new;
 
 use super::leaks::last_scan;
 use super::selection::program_name;
@@ -32,6 +34,8 @@ const GAPS: [(Gap, &str); 6] = [
     ),
 ];
 
+const HIDDEN_OPERATORS: &str = "the program has a private operator new, as from -static-libstdc++, so pairings and sizes of new and delete were not checked";
+
 /// The gaps of a run, each with the programs that had it.
 pub(super) struct Coverage<'a> {
     settings: &'a Settings,
@@ -40,6 +44,8 @@ pub(super) struct Coverage<'a> {
     counted: BTreeSet<u32>,
     gaps: BTreeMap<&'static str, BTreeSet<String>>,
     own_allocator: bool,
+    /// Whether each program hides its operators.
+    hiding: HashMap<PathBuf, bool>,
 }
 
 impl<'a> Coverage<'a> {
@@ -52,6 +58,7 @@ impl<'a> Coverage<'a> {
             counted: BTreeSet::new(),
             gaps: BTreeMap::new(),
             own_allocator: false,
+            hiding: HashMap::new(),
         }
     }
 
@@ -77,10 +84,15 @@ impl<'a> Coverage<'a> {
         let unscanned =
             self.settings.leaks && !scanned && !replaced && !root.has(Gap::LeakScanFailed);
         let noted = GAPS.map(|(gap, text)| (root.has(gap), text));
+        let hides_operators = *self
+            .hiding
+            .entry(process.executable.clone())
+            .or_insert_with_key(|path| hides_operator_new(path));
         let seen = [
+            (hides_operators, HIDDEN_OPERATORS),
             (
                 unscanned,
-                "not searched for leaks, since a process crashed, was killed or is still running",
+                "not searched for leaks, since a process crashed, was killed, is still running or went on as a program that is not checked",
             ),
             (process.incomplete, "the record ran out of room, so findings may be missing"),
             (process.unrecorded_children > 0, "forked children could not write a record"),
