@@ -40,7 +40,7 @@ fn a_tree_gives_one_file_with_the_highest_peak() {
     let report = stored.json();
     assert_eq!([allocations(&report, "allocate"), allocations(&report, "forked")], [1123, 300]);
     // The child neither inherits its parent's blocks nor gains by freeing them.
-    assert_eq!(report["peak_bytes"], 3_000_000);
+    assert_eq!([&report["peak_bytes"], &report["process_count"]], [3_000_000, 3]);
     assert_eq!(sum(list(&report["sites"]), "bytes_at_peak"), 3_000_000);
     assert_eq!(sum(list(&report["sites"]), "frees"), 0);
     assert_eq!(fs::read_dir(stored.folder.path()).unwrap().count(), 1);

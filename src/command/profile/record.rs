@@ -59,6 +59,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         (CLOCK_VARIABLE, clock_rate()),
     ];
     command.envs(settings.map(|(name, value)| (name, value.to_string())));
+    let earlier = destination.file().filter(|file| file.exists());
     let link =
         destination.file().and_then(|file| LiveLink::create(file, collector.directory().path()));
 
@@ -82,7 +83,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         drop(link);
         return Ok(nothing_recorded(&program, status));
     }
-    if let Some(file) = destination.file().filter(|file| !status.success() && file.is_file()) {
+    if let Some(file) = earlier.filter(|file| !status.success() && file.exists()) {
         keep_earlier(file)?;
     }
     destination.write(|output| profile.write(output))?;

@@ -9,19 +9,25 @@ use opnew_format::profile::{
 };
 use opnew_reader::Record;
 use opnew_symbols::demangle_type;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) struct Importer {
     pub builder: Builder,
     resolver: Resolver,
     types: TypeNames,
+    pids: FxHashSet<u32>,
 }
 
 impl Importer {
     pub fn new(so_far: Profile) -> Self {
         let mut builder = Builder::default();
         builder.add_profile(so_far);
-        Self { builder, resolver: Resolver::new(), types: TypeNames::default() }
+        Self {
+            builder,
+            resolver: Resolver::new(),
+            types: TypeNames::default(),
+            pids: FxHashSet::default(),
+        }
     }
 
     /// `running_at` is the time of reading, if the process has not ended.
@@ -85,7 +91,9 @@ impl Importer {
             peak_ns: self.since_start(totals.peak_ns),
             peak_resident_bytes: totals.peak_resident_bytes,
         };
-        self.builder.profile.run.process_count += 1;
+        // A process that calls `exec` leaves a second record.
+        let is_new = self.pids.insert(process.pid) || record.process.forked;
+        self.builder.profile.run.process_count += u64::from(is_new);
         self.builder.add_processes(vec![process])
     }
 

@@ -1,6 +1,6 @@
 //! `report --html`: one page with its data, styles and scripts inside. `page/types.d.ts` describes the data.
 
-use super::text::{lifetime_label, size_label};
+use super::distributions::{lifetime_label, median, size_label};
 use crate::analysis::{Line, Order, Place, Report, short_name};
 use crate::stored::{NodeId, Owner, Usage};
 use opnew_format::profile::{LIFETIME_BUCKETS, SIZE_BUCKETS};
@@ -182,7 +182,7 @@ fn summary(report: &Report) -> Value {
         ]
     });
     let phases = report.phases.iter().map(|phase| {
-        let (activity, size) = (&phase.activity, super::text::median(&phase.activity.sizes).map(size_label));
+        let (activity, size) = (&phase.activity, median(&phase.activity.sizes).map(size_label));
         json!({"start": phase.start_ns, "end": phase.end_ns, "allocations": activity.allocations, "bytes": activity.bytes_allocated,
                "highest": phase.highest_bytes, "size": size, "leaders": phase.leaders})
     });

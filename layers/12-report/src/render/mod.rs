@@ -1,5 +1,6 @@
 //! The forms in which a report is shown. Each writes to any `Write`.
 
+mod distributions;
 mod html;
 mod json;
 mod pprof;

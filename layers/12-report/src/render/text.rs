@@ -1,10 +1,10 @@
 //! The summary for a terminal.
 
+use super::distributions::{chart, commonest, lifetime_label, median, size_label};
 use super::table::{Table, fit};
 use crate::analysis::{Comparison, Figures, Line, Order, Report, short_name};
 use crate::stored::{Profile, Usage};
 use crate::units::{bytes, count, counted, duration, percent, share};
-use opnew_format::profile::{lifetime_limit, size_limit};
 use opnew_symbols::printable;
 use std::cmp::Reverse;
 use std::io::{self, Write};
@@ -89,12 +89,13 @@ impl Page<'_> {
             return Ok(());
         };
 
+        let columns = self.options.width.saturating_sub(55).clamp(10, CHART_WIDTH);
         let resident = Some(process.peak_resident_bytes).filter(|&resident| resident > 0);
         let resident =
             resident.map(|resident| format!(", {} resident", bytes(resident))).unwrap_or_default();
         self.line(&format!(
             "  heap       {} peak at {}{resident}",
-            self.chart(),
+            chart(&self.report.timeline, columns),
             duration(process.peak_ns)
         ))?;
         self.line(&format!("  sizes      {}", commonest(&self.report.total.sizes(), size_label)))?;
@@ -109,29 +110,6 @@ impl Page<'_> {
             self.line(&format!("  frees      {lifo} LIFO, {fifo} FIFO, {random} random; {temporary} temporary, {outgrown} outgrown, {remote} by another thread"))?;
         }
         Ok(())
-    }
-
-    fn chart(&self) -> String {
-        let points = &self.report.timeline;
-        let columns = CHART_WIDTH.min(self.options.width.saturating_sub(55)).max(10);
-        let end_ns = points.last().map_or(0, |point| point.start_ns);
-        let column = |time: u64| ((share(time, end_ns) * columns as f64) as usize).min(columns - 1);
-        let mut levels = vec![0; columns];
-        for (point, next) in points.iter().zip(points.iter().skip(1).map(Some).chain([None])) {
-            let (first, last) = (column(point.start_ns), column(point.end_ns));
-            let until = next.map_or(last, |next| column(next.start_ns)).max(last);
-            for (at, level) in levels.iter_mut().enumerate().take(until + 1).skip(first) {
-                *level =
-                    if at <= last { point.highest_bytes } else { point.live_bytes }.max(*level);
-            }
-        }
-        let top = levels.iter().copied().max().unwrap_or(0);
-        levels
-            .iter()
-            .map(|&level| {
-                ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][(share(level, top) * 7.0).round() as usize]
-            })
-            .collect()
     }
 
     fn details(&mut self) -> io::Result<()> {
@@ -275,34 +253,6 @@ fn describe(report: &Report, line: &Line) -> String {
         .text(line.type_name)
         .map(|name| format!("{place} [{}]", short_name(name)))
         .unwrap_or(place)
-}
-
-pub(super) fn size_label(bucket: usize) -> String {
-    size_limit(bucket).map_or("larger".to_owned(), |limit| format!("≤{}", bytes(limit)))
-}
-
-pub(super) fn lifetime_label(bucket: usize) -> String {
-    lifetime_limit(bucket).map_or("longer".to_owned(), |limit| format!("<{}", duration(limit)))
-}
-
-pub(super) fn median(histogram: &[u64]) -> Option<usize> {
-    let mut rest = histogram.iter().sum::<u64>().checked_sub(1)? / 2;
-    histogram.iter().position(|&count| rest.checked_sub(count).map(|less| rest = less).is_none())
-}
-
-/// The fullest buckets, in their own order.
-fn commonest(histogram: &[u64], label: impl Fn(usize) -> String) -> String {
-    let total = histogram.iter().sum();
-    let mut buckets: Vec<_> =
-        (0..histogram.len()).filter(|&bucket| share(histogram[bucket], total) >= 0.01).collect();
-    buckets.sort_by_key(|&bucket| Reverse(histogram[bucket]));
-    buckets.truncate(6);
-    buckets.sort_unstable();
-    buckets
-        .iter()
-        .map(|&bucket| format!("{} {}", percent(share(histogram[bucket], total)), label(bucket)))
-        .collect::<Vec<_>>()
-        .join(", ")
 }
 
 fn difference(before: u64, after: u64, show: fn(u64) -> String) -> String {

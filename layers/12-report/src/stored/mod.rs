@@ -36,7 +36,6 @@ pub struct Run {
     pub duration_ns: u64,
     /// The mean number of bytes between samples, or 0 if every allocation was counted.
     pub sample_interval: u64,
-    /// Each `fork` and each `exec` starts a new one.
     pub process_count: u64,
     /// What the profile lacks, as sentences.
     pub notes: Vec<String>,
