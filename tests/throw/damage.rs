@@ -14,17 +14,24 @@ fn damage_never_makes_opnew_fail_first(section: &str) {
         .arg("every_byte")
         .arg(&plugin)
         .args([section.address(), section.size()].map(|number| number.to_string()));
-    let [stock, ours] = [stock.clone(), stock.preloaded()].map(|run| run.succeeds());
-    assert!(!ours.stderr.contains("opnew: "), "{}", ours.stderr);
-    let (stock, ours) = (stock.stdout, ours.stdout);
+    // What follows a wild jump varies with the address space, so a loss has to show twice.
+    let mut losses = harmed_only_under_opnew(&stock);
+    if !losses.is_empty() {
+        let again = harmed_only_under_opnew(&stock);
+        losses.retain(|damage| again.contains(damage));
+    }
+    assert!(losses.is_empty(), "{losses:?}");
+}
 
-    assert!(stock.contains("failed") && stock.contains("unharmed"), "{stock}");
-    assert_eq!(stock.lines().count(), ours.lines().count());
-    let is_worse = |(stock, ours): &(&str, &str)| {
-        ours.ends_with("fault in opnew") || stock.ends_with("unharmed") && stock != ours
-    };
-    let worse: Vec<_> = stock.lines().zip(ours.lines()).filter(is_worse).collect();
-    assert!(worse.is_empty(), "{worse:?}");
+fn harmed_only_under_opnew(stock: &Run) -> Vec<String> {
+    let [stock, ours] = [stock.clone(), stock.clone().preloaded()].map(|run| run.succeeds());
+    assert!(!ours.stderr.contains("opnew: "), "{}", ours.stderr);
+    assert_eq!(ours.stdout.lines().find(|line| line.ends_with("fault in opnew")), None);
+    assert!(stock.stdout.contains("failed") && stock.stdout.contains("unharmed"), "{stock}");
+    assert_eq!(stock.stdout.lines().count(), ours.stdout.lines().count());
+    let pairs = stock.stdout.lines().zip(ours.stdout.lines());
+    let losses = pairs.filter(|(stock, ours)| stock.ends_with("unharmed") && stock != ours);
+    losses.map(|(_, ours)| ours.into()).collect()
 }
 
 #[test]

@@ -32,7 +32,8 @@ static void watch_for_faults() {
   for (int number : {SIGSEGV, SIGBUS, SIGILL, SIGTRAP, SIGFPE, SIGABRT, SIGVTALRM}) {
     sigaction(number, &action, nullptr);
   }
-  // A damaged table can also make an unwinder loop.
+  // A damaged table can also make an unwinder loop, or send the program to wait for ever.
+  alarm(10);
   itimerval limit = {{}, {0, 50000}};
   setitimer(ITIMER_VIRTUAL, &limit, nullptr);
 }
