@@ -5,7 +5,7 @@
 //! 3. [`store`]: runs of pages, joined when free and returned to the kernel. One lock for a slab.
 //!
 //! Blocks above 128 KiB come straight from the store. [`map`] leads from an address to its span.
-#![no_std]
+#![cfg_attr(not(test), no_std)]
 
 mod block;
 mod cache;
@@ -22,6 +22,8 @@ mod shelves;
 mod slab;
 mod span;
 mod store;
+#[cfg(test)]
+mod tests;
 mod usage;
 
 pub use block::stop_at_bad_release;

@@ -1,6 +1,7 @@
 //! The memory of the thread caches, which passes from each thread to a later one.
 
 use super::front::Front;
+use super::handover::{Place, Tenant};
 use super::{Cache, Sweep};
 use crate::shelves::Seat;
 use crate::{lock, metadata};
@@ -13,17 +14,13 @@ use core::sync::atomic::{AtomicPtr, AtomicUsize};
 pub struct Lodging {
     pub front: Front,
     cache: UnsafeCell<Option<Cache>>,
-    /// Who holds it: `VACANT`, `PARKED`, or a thread.
-    tenant: AtomicUsize,
+    tenant: Tenant,
     next: AtomicPtr<Lodging>,
 }
 
-const VACANT: usize = 0;
-const PARKED: usize = 1;
-
 static ALL: AtomicPtr<Lodging> = AtomicPtr::new(ptr::null_mut());
 /// The last threads to end leave their caches full, so that short-lived threads start warm.
-static PARKING: [AtomicPtr<Lodging>; 4] = [const { AtomicPtr::new(ptr::null_mut()) }; _];
+static PARKING: [Place; 4] = [const { Place(AtomicUsize::new(0)) }; _];
 
 fn follow(link: *mut Lodging) -> Option<&'static Lodging> {
     // SAFETY: lodgings are never unmapped.
@@ -34,8 +31,8 @@ fn all() -> impl Iterator<Item = &'static Lodging> {
     core::iter::successors(follow(ALL.load(Acquire)), |lodging| follow(lodging.next.load(Acquire)))
 }
 
-fn unpark(place: &AtomicPtr<Lodging>) -> Option<&'static Lodging> {
-    follow(place.load(Relaxed)).and_then(|_| follow(place.swap(ptr::null_mut(), Acquire)))
+fn unpark(place: &Place) -> Option<&'static Lodging> {
+    follow(place.unpark()? as *mut Lodging)
 }
 
 pub fn cached_bytes() -> usize {
@@ -58,19 +55,15 @@ impl Lodging {
         // A thread that first allocates in its last destructor never leaves. It has ended if this
         // thread has its address, unless a `fork` came between and may have caught it mid-way.
         let tenant = opnew_sys::thread::pointer() ^ (lock::generation() as usize) << 47;
-        if let Some(abandoned) = all().find(|lodging| lodging.tenant.load(Relaxed) == tenant) {
+        if let Some(abandoned) = all().find(|lodging| lodging.tenant.is(tenant)) {
             return Some(abandoned);
         }
-        let claim = |lodging: &&Self| {
-            lodging.tenant.load(Relaxed) == VACANT
-                && lodging.tenant.compare_exchange(VACANT, tenant, Acquire, Relaxed).is_ok()
-        };
         let lodging = PARKING
             .iter()
             .find_map(unpark)
-            .or_else(|| all().find(claim))
+            .or_else(|| all().find(|lodging| lodging.tenant.claim(tenant)))
             .or_else(|| Self::build(tenant))?;
-        lodging.tenant.store(tenant, Relaxed);
+        lodging.tenant.settle(tenant);
         // SAFETY: it is this thread's now.
         unsafe { lodging.with_cache(|cache| cache.seat = Seat::claim()) };
         Some(lodging)
@@ -80,7 +73,7 @@ impl Lodging {
         let lodging = metadata::keep(Self {
             front: Front::new(),
             cache: UnsafeCell::new(None),
-            tenant: AtomicUsize::new(tenant),
+            tenant: Tenant(AtomicUsize::new(tenant)),
             next: AtomicPtr::default(),
         })?;
         // SAFETY: no other thread knows of it yet.
@@ -113,15 +106,10 @@ impl Lodging {
     /// # Safety
     /// As for [`Lodging::leave`].
     unsafe fn park(&'static self) {
-        self.tenant.store(PARKED, Relaxed);
-        let own = ptr::from_ref(self).cast_mut();
-        let takes = |place: &AtomicPtr<Self>| {
-            place.compare_exchange(ptr::null_mut(), own, Release, Relaxed).is_ok()
-        };
-        if !PARKING.iter().any(takes) {
+        if !self.tenant.park(ptr::from_ref(self) as usize, &PARKING) {
             // SAFETY: the caller still holds it.
             unsafe { self.with_cache(|cache| cache.sweep(Sweep::Everything)) };
-            self.tenant.store(VACANT, Release);
+            self.tenant.vacate();
         }
     }
 }

@@ -2,13 +2,18 @@
 
 mod budget;
 mod front;
+mod handover;
 mod lodging;
 mod policy;
 mod spans;
 mod thread;
+#[cfg(test)]
+mod validate;
 
 pub use lodging::cached_bytes;
 pub use thread::{allocate, drain, give_span, release, take_span};
+#[cfg(test)]
+pub use validate::validate;
 
 use crate::block::{Block, stop_at_bad_release};
 use crate::class::{CLASS_SLOTS, Class};

@@ -32,7 +32,7 @@ fn current() -> Option<&'static Lodging> {
 
 /// Runs `work` on the calling thread's cache, if it has one. `work` calls nothing that allocates.
 #[inline]
-fn with_cache<T>(work: impl FnOnce(&mut Cache) -> T) -> Option<T> {
+pub(super) fn with_cache<T>(work: impl FnOnce(&mut Cache) -> T) -> Option<T> {
     // SAFETY: this thread holds the lodging.
     current().map(|lodging| unsafe { lodging.with_cache(work) })
 }

@@ -8,6 +8,8 @@ mod mapped;
 mod placement;
 mod purge;
 mod retention;
+#[cfg(test)]
+mod validate;
 
 pub use density::Fill;
 
