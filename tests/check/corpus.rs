@@ -100,6 +100,7 @@ pub const MISTAKES: &[Mistake] = &[
     mistake("wcscpy_past_destination", "overrun", 12),
     needing(Needs::Guard, "read_past", "overrun", 32),
     needing(Needs::Guard, "read_past_single", "overrun", 4),
+    needing(Needs::Guard, "read_past_short_text", "overrun", 11),
     needing(Needs::Guard, "read_after_delete", "use-after-free", 16),
     needing(Needs::Guard, "read_after_vector_grew", "use-after-free", 16),
     needing(Needs::GuardBefore, "read_before", "underrun", 32),

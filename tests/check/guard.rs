@@ -1,6 +1,6 @@
 //! Guard pages on big heaps, busy ones and old kernels.
 
-use opnew_testkit::Run;
+use opnew_testkit::{Build, Run};
 
 use crate::checked::{check, check_within};
 use crate::corpus::{buggy_program, program};
@@ -24,6 +24,18 @@ fn a_new_site_is_fenced_after_a_busy_one_is_sampled() {
 }
 
 #[test]
+fn guards_work_before_the_checker_has_been_initialised() {
+    let library = Build::new("tests/check/programs/early.cpp").shared().compile();
+    let program =
+        program(&[]).link_flags(["-Wl,--no-as-needed".as_ref(), library.as_os_str()]).compile();
+    let checked = check(&["--guard"], &program, &[]);
+    assert!(
+        checked.only("use-after-free")["stack"][0]["file"].to_string().contains("early.cpp"),
+        "{checked}"
+    );
+}
+
+#[test]
 fn an_old_kernel_guards_what_it_can_and_says_how_much() {
     let scale = program(&["scale"]).compile();
     let old_kernel = Run::new(&scale).arg("without_guard_regions");
@@ -39,12 +51,12 @@ fn an_old_kernel_guards_what_it_can_and_says_how_much() {
         Some(&old_kernel),
         &["--guard"],
         &scale,
-        &["read_past_oldest_of_many", &blocks],
+        &["read_past_late_site_after_many", &blocks],
     );
     checked.only("overrun");
     assert_eq!(
         checked.outcome.stderr.contains("max_map_count"),
-        limit * 3 / 8 < 100_000,
+        limit * 3 / 8 * 7 / 8 < 100_000,
         "{checked}"
     );
 }

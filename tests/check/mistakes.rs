@@ -82,6 +82,22 @@ fn a_busy_large_block_is_reused_and_still_watched() {
 }
 
 #[test]
+fn one_stray_byte_is_found_at_every_size() {
+    let program = program(&["scale"]).compile();
+    for flags in [&[][..], &["--guard"], &["--guard=before"]] {
+        for (place, kind) in
+            [("after", "overrun"), ("before", "underrun"), ("freed", "use-after-free")]
+        {
+            let checked = check(flags, &program, &["one_byte_at_every_size", place]);
+            assert!(checked.findings().iter().all(|finding| finding["kind"] == kind), "{checked}");
+            let count: u64 =
+                checked.findings().iter().map(|finding| finding["count"].as_u64().unwrap()).sum();
+            assert_eq!(count, 1000, "{checked}");
+        }
+    }
+}
+
+#[test]
 fn causes_are_named_where_they_are_known() {
     let said = [
         ("cookie_then_delete", "3 "),

@@ -6,6 +6,9 @@ use arrayvec::ArrayVec;
 use opnew_format::StackId;
 use opnew_unwind::{Frame, Step, Walker};
 
+/// Up to this depth a walk takes small buffers, for it may run on a fiber's small stack.
+const SHALLOW: usize = 40;
+
 /// The stack of the function that this is inlined into.
 #[inline(always)]
 pub fn capture() -> StackId {
@@ -23,7 +26,12 @@ pub unsafe fn capture_from(start: Frame) -> StackId {
     unsafe fn recall_or_learn(pc: usize, sp: usize, bp: usize) -> StackId {
         let start = Frame { pc, sp, bp };
         // SAFETY: the caller's promise.
-        unsafe { memo::recall(start).unwrap_or_else(|vacancy| learn(start, vacancy)) }
+        unsafe {
+            memo::recall(start).unwrap_or_else(|vacancy| match depth() {
+                ..=SHALLOW => learn::<SHALLOW>(start, vacancy),
+                _ => learn::<MAX_DEPTH>(start, vacancy),
+            })
+        }
     }
     // SAFETY: the caller's promise. Three words travel in registers, and a struct does not.
     unsafe { recall_or_learn(start.pc, start.sp, start.bp) }
@@ -35,26 +43,30 @@ pub unsafe fn capture_from(start: Frame) -> StackId {
 /// As for [`capture_from`].
 pub unsafe fn walk_from(start: Frame) -> StackId {
     // SAFETY: the caller's promise.
-    unsafe { walk(start, |_, _, _| {}) }
+    unsafe { walk::<MAX_DEPTH>(start, |_, _, _| {}) }
 }
 
 #[cold]
 #[inline(never)]
-unsafe fn learn(start: Frame, vacancy: memo::Vacancy) -> StackId {
-    let mut recipe = Recipe::new(start);
+unsafe fn learn<const FRAMES: usize>(start: Frame, vacancy: memo::Vacancy) -> StackId {
+    let mut recipe = Recipe::<FRAMES>::new(start);
     // SAFETY: the caller's promise.
-    let stack = unsafe { walk(start, |frame, step, caller| recipe.add(frame, step, caller)) };
+    let stack =
+        unsafe { walk::<FRAMES>(start, |frame, step, caller| recipe.add(frame, step, caller)) };
     vacancy.fill(&recipe, stack);
     stack
 }
 
 #[inline(always)]
-unsafe fn walk(start: Frame, mut on_step: impl FnMut(Frame, Step, Frame)) -> StackId {
-    let mut addresses = ArrayVec::<usize, MAX_DEPTH>::new();
+unsafe fn walk<const FRAMES: usize>(
+    start: Frame,
+    mut on_step: impl FnMut(Frame, Step, Frame),
+) -> StackId {
+    let mut addresses = ArrayVec::<usize, FRAMES>::new();
     // SAFETY: the caller's promise.
     let mut walker = unsafe { Walker::new(start) };
     addresses.push(start.pc);
-    while addresses.len() < depth() {
+    while addresses.len() < depth().min(FRAMES) {
         let frame = walker.frame();
         let Some(step) = walker.step() else { break };
         on_step(frame, step, walker.frame());

@@ -12,7 +12,7 @@ use crate::heap::signature::{self, SIGNATURE};
 use crate::heap::{self, Block, Class, State, large};
 use crate::ration::Ration;
 use crate::thread::{self, Local, Thread};
-use crate::{damage, fail_new, guard, pairing};
+use crate::{counts, damage, fail_new, guard, pairing};
 
 /// The allocator that checks every call.
 pub struct Checker;
@@ -78,7 +78,8 @@ impl Backend for Checker {
     }
 
     fn usage() -> Usage {
-        let live = thread::live_bytes();
+        thread::publish_totals();
+        let live = counts::live_bytes();
         Usage { live, mapped: live, ..Usage::default() }
     }
 

@@ -13,6 +13,7 @@ use opnew_sys::pages::{PAGE, Pages};
 
 use crate::heap::signature::SIGNATURE;
 use crate::heap::{Block, Cache, Class, Slot, State, fence, large};
+use crate::memory::WORD;
 use crate::ration::Ration;
 use crate::site::Matcher;
 use crate::{damage, proc, settings, totals};
@@ -53,9 +54,12 @@ pub fn place(cache: &mut Cache, request: Request, stack: StackId) -> Option<Bloc
 fn alignment(request: Request) -> usize {
     let usual = match request.form {
         _ if settings().guard_site.is_some() => 1,
-        // C programs keep tags in the low bits of any pointer that they are given.
-        Form::Malloc => MIN_ALIGN,
-        _ => (1 << request.size.max(1).ilog2()).min(MIN_ALIGN),
+        _ if request.size >= MIN_ALIGN => MIN_ALIGN,
+        // As jemalloc and gperftools do: C programs keep tags in the low bits of any pointer.
+        Form::Malloc => request.size.next_power_of_two().max(WORD),
+        // The size is a multiple of the elements' alignment.
+        Form::NewArray => 1 << (request.size | MIN_ALIGN).trailing_zeros(),
+        _ => 1 << request.size.max(1).ilog2(),
     };
     usual.max(request.align)
 }
@@ -65,7 +69,7 @@ fn take(cache: &mut Cache, class: Class, stack: StackId) -> Option<Slot> {
     let former = slot.block();
     let pages = Pages { start: slot.start(), length: class.room() };
     let is_ready = match former.state() {
-        State::Vacant => may_add_guard() && raise_guard(pages),
+        State::Vacant => may_add_guard(stack) && raise_guard(pages),
         State::Fenced => fence::lower(pages),
         _ => true,
     };
@@ -97,24 +101,31 @@ fn raise_guard(pages: Pages) -> bool {
     unsafe { fence::raise(Pages { start, length: PAGE }) }
 }
 
-/// Leaves the program half of the machine's memory, and a quarter of the mappings it may have.
-fn may_add_guard() -> bool {
-    static MEMORY_LIMIT: spin::Lazy<usize> = spin::Lazy::new(|| {
+/// Leaves the program half of its memory, and a quarter of the mappings it may have. The last
+/// eighth of the guards is rationed, so that a site which comes late still gets some.
+fn may_add_guard(stack: StackId) -> bool {
+    static BY_MEMORY: spin::Lazy<usize> = spin::Lazy::new(|| {
         let machine = rustix::system::sysinfo();
-        machine.totalram as usize * machine.mem_unit as usize / 2 / PAGE
+        let bytes = machine.totalram as usize * machine.mem_unit as usize;
+        proc::container_memory().map_or(bytes, |limit| limit.min(bytes)) / 2 / PAGE
     });
-    static MAPPING_LIMIT: spin::Lazy<usize> =
+    static BY_MAPPINGS: spin::Lazy<usize> =
         spin::Lazy::new(|| proc::mapping_limit().unwrap_or(USUAL_MAPPING_LIMIT) * 3 / 4 / 2);
-    let guards = GUARDS.load(Relaxed);
-    if guards >= *MEMORY_LIMIT {
-        totals().note(Gap::GuardMemory);
-    } else if fence::needs_mappings() && guards >= *MAPPING_LIMIT {
-        totals().note(Gap::GuardMappings);
+    static LAST_GUARDS: Ration = Ration::new();
+
+    let (limit, gap) = if fence::needs_mappings() && *BY_MAPPINGS < *BY_MEMORY {
+        (*BY_MAPPINGS, Gap::GuardMappings)
     } else {
+        (*BY_MEMORY, Gap::GuardMemory)
+    };
+    let guards = GUARDS.load(Relaxed);
+    let may = guards < limit - limit / 8 || guards < limit && LAST_GUARDS.grants(stack, 0, 0);
+    if may {
         GUARDS.fetch_add(1, Relaxed);
-        return true;
+    } else {
+        totals().note(gap);
     }
-    false
+    may
 }
 
 /// Makes a guarded block fault as it is released. If this returns false, it must be poisoned.

@@ -14,6 +14,7 @@
 extern crate alloc;
 
 mod checker;
+mod counts;
 mod damage;
 mod fail_new;
 mod guard;

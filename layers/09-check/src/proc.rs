@@ -1,4 +1,4 @@
-//! What `/proc` says of this process.
+//! What `/proc` and `/sys` say of this process.
 
 use alloc::vec::Vec;
 use core::ffi::CStr;
@@ -52,6 +52,12 @@ pub fn main_thread_has_exited() -> bool {
 
 pub fn mapping_limit() -> Option<usize> {
     number(&read(c"/proc/sys/vm/max_map_count")?, 10)
+}
+
+/// The limit of the control group that a container shows as its root, in either version.
+pub fn container_memory() -> Option<usize> {
+    let files = [c"/sys/fs/cgroup/memory.max", c"/sys/fs/cgroup/memory/memory.limit_in_bytes"];
+    files.into_iter().find_map(|file| number(&read(file)?, 10))
 }
 
 pub fn thread_ids() -> Option<Vec<u32>> {

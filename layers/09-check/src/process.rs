@@ -38,7 +38,6 @@ pub fn start() {
         count: false,
         owns_free: opnew_abi::owns_free,
     });
-    signals::start();
     note_replacements();
     if !settings().children {
         preload::withdraw();

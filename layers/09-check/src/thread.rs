@@ -6,16 +6,17 @@
 use core::cell::UnsafeCell;
 use core::ptr::null_mut;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
+use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
 
 use opnew_format::StackId;
 use opnew_format::check::{FailNew, Guard};
 use opnew_sys::pages::PAGE;
 
+use crate::counts::Counts;
 use crate::heap::{self, Cache};
 use crate::quarantine::Quarantine;
 use crate::stack::OwnStack;
-use crate::{settings, signals, totals};
+use crate::{settings, signals};
 
 opnew_sys::thread_word!(mod own = "__opnew_check_thread");
 
@@ -55,49 +56,6 @@ pub struct Local {
     pub poisoned: Quarantine,
     pub fenced: Quarantine,
     pub cache: Cache,
-}
-
-/// Written by one thread and read by any.
-pub struct Counter(AtomicU64);
-
-impl Counter {
-    #[inline(always)]
-    pub fn add(&self, amount: usize) -> u64 {
-        let sum = self.0.load(Relaxed) + amount as u64;
-        self.0.store(sum, Relaxed);
-        sum
-    }
-}
-
-pub struct Counts {
-    allocations: Counter,
-    bytes_allocated: Counter,
-    releases: Counter,
-    bytes_released: Counter,
-    pub guarded_allocations: Counter,
-    pub guarded_releases: Counter,
-}
-
-impl Counts {
-    fn all(&self) -> [&AtomicU64; 6] {
-        let Self {
-            allocations,
-            bytes_allocated,
-            releases,
-            bytes_released,
-            guarded_allocations,
-            guarded_releases,
-        } = self;
-        [
-            allocations,
-            bytes_allocated,
-            releases,
-            bytes_released,
-            guarded_allocations,
-            guarded_releases,
-        ]
-        .map(|counter| &counter.0)
-    }
 }
 
 impl Thread {
@@ -147,7 +105,7 @@ impl Thread {
 
     #[cold]
     fn catch_up(&self) {
-        publish_totals();
+        self.counts.publish();
         // SAFETY: counting comes last in an allocation.
         unsafe { self.local() }.poisoned.byte_limit = quarantine_share();
     }
@@ -157,7 +115,7 @@ impl Thread {
     fn begin(copied: Option<&'static Self>, generation: u32) -> Option<&'static Self> {
         let id = opnew_sys::thread::id();
         if let Some(thread) = copied {
-            thread.counts.all().iter().for_each(|count| count.store(0, Relaxed));
+            thread.counts.reset();
             thread.id.store(id, Relaxed);
             thread.generation.store(generation, Release);
             return copied;
@@ -198,7 +156,9 @@ impl Thread {
         };
         thread.id.store(id, Relaxed);
         thread.generation.store(generation, Relaxed);
-        COUNT.fetch_add(1, Relaxed);
+        if COUNT.fetch_add(1, Relaxed) == 0 {
+            signals::start();
+        }
         NEWEST.update(Release, Relaxed, |older| {
             thread.older.store(older, Relaxed);
             place
@@ -223,11 +183,10 @@ fn all() -> impl Iterator<Item = &'static Thread> {
         .filter(move |thread| thread.generation() == generation)
 }
 
-/// The end of the calling thread's signal stack, if `address` lies in it.
-pub fn signal_stack_top(address: usize) -> Option<usize> {
+/// The calling thread's, if it has used the heap.
+pub fn signal_stack() -> Option<OwnStack> {
     // SAFETY: the word is null or leads to a state, and those are never unmapped.
-    let stack = unsafe { (own::get() as *const Thread).as_ref() }?.signal_stack.range();
-    stack.contains(&address).then_some(stack.end)
+    unsafe { (own::get() as *const Thread).as_ref() }.map(|thread| thread.signal_stack)
 }
 
 /// The threads that have used the heap. Some may have ended.
@@ -235,31 +194,7 @@ pub fn ids() -> impl Iterator<Item = u32> {
     all().map(|thread| thread.id.load(Relaxed))
 }
 
-/// A forked child leaves out what it has inherited.
-pub fn live_bytes() -> usize {
-    publish_totals();
-    let totals = totals();
-    totals.bytes_allocated.load(Relaxed).saturating_sub(totals.bytes_released.load(Relaxed))
-        as usize
-}
-
+/// Brings the record up to date with every thread.
 pub fn publish_totals() {
-    let mut sums = [0; 6];
-    for thread in all() {
-        sums.iter_mut()
-            .zip(thread.counts.all())
-            .for_each(|(sum, count)| *sum += count.load(Relaxed));
-    }
-    let totals = totals();
-    let fields = [
-        &totals.allocations,
-        &totals.bytes_allocated,
-        &totals.releases,
-        &totals.bytes_released,
-        &totals.guarded_allocations,
-        &totals.guarded_releases,
-    ];
-    for (total, sum) in fields.iter().zip(sums) {
-        total.fetch_max(sum, Relaxed);
-    }
+    all().for_each(|thread| thread.counts.publish());
 }

@@ -16,6 +16,7 @@ use opnew_sys::syscall::syscall;
 use rustix::thread::futex;
 
 use crate::scratch::TryPush;
+use crate::stack::OwnStack;
 use crate::{proc, signals, thread};
 
 pub const STOP_SIGNAL: c_int = 33;
@@ -50,7 +51,10 @@ impl Standing {
 
     /// The calling thread, whose registers have all been saved above `stack_floor`.
     pub fn above(stack_floor: usize) -> Self {
-        let signal_stack_top = thread::signal_stack_top(stack_floor);
+        let signal_stack_top = thread::signal_stack()
+            .map(OwnStack::range)
+            .filter(|stack| stack.contains(&stack_floor))
+            .map(|stack| stack.end);
         Self {
             thread_pointer: opnew_sys::thread::pointer(),
             stack_floor,

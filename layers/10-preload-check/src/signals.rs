@@ -9,7 +9,8 @@ static SIGNAL: Next = Next::new(c"signal");
 static SYSV_SIGNAL: Next = Next::new(c"__sysv_signal");
 static SIGPROCMASK: Next = Next::new(c"sigprocmask");
 static PTHREAD_SIGMASK: Next = Next::new(c"pthread_sigmask");
-pub static NEXT: &[&Next] = &[&SIGNAL, &SYSV_SIGNAL, &SIGPROCMASK, &PTHREAD_SIGMASK];
+pub static NEXT: &[&Next] =
+    &[&signals::SIGACTION, &SIGNAL, &SYSV_SIGNAL, &SIGPROCMASK, &PTHREAD_SIGMASK];
 
 unsafe fn set_handler(next: &Next, number: c_int, handler: usize) -> usize {
     type SetHandler = unsafe extern "C" fn(c_int, usize) -> usize;

@@ -179,6 +179,13 @@ CASE(read_past_single) {
   return 0;
 }
 
+CASE(read_past_short_text) {
+  char* text = new char[11]();  // @allocated
+  hide(hide(text)[11]);         // @stack
+  delete[] text;
+  return 0;
+}
+
 CASE(read_after_delete) {
   Node* node = new Node;    // @allocated
   delete hide(node);        // @freed

@@ -209,6 +209,22 @@ CASE(many_short_threads) {
   return 0;
 }
 
+CASE(smallest_thread_stack) {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  REQUIRE(pthread_attr_setstacksize(&attributes, PTHREAD_STACK_MIN) == 0);
+  pthread_t thread;
+  REQUIRE(pthread_create(&thread, &attributes, [](void*) -> void* { return delete hide(new int), nullptr; }, nullptr) == 0);
+  return pthread_join(thread, nullptr);
+}
+
+CASE(heap_around_a_vast_reservation) {
+  kept = std::malloc(1 << 20);
+  hide(mmap(nullptr, std::size_t{64} << 40, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+  *static_cast<void**>(kept) = std::malloc(200 << 20);
+  return 0;
+}
+
 CASE(blocks_of_the_runtimes) {
   setlocale(LC_ALL, "C.UTF-8");
   hide(getpwuid(0));

@@ -44,11 +44,11 @@ CASE(read_past_newest_of_many) {
   return 0;
 }
 
-CASE(read_past_oldest_of_many) {
-  Link* oldest = new Link{};
+CASE(read_past_late_site_after_many) {
   build_list();
-  hide(hide(oldest)[1].value);  // @stack
-  delete oldest;
+  Link* late = new Link{};
+  hide(hide(late)[1].value);  // @stack
+  delete late;
   return 0;
 }
 
@@ -70,6 +70,20 @@ CASE(write_after_free_of_busy_large_block) {
     std::free(hide(block));
   }
   hide(block)[100] = 1;
+  return 0;
+}
+
+// Writes one zero byte, at the place that the next argument names, for each of 1,000 sizes.
+CASE(one_byte_at_every_size) {
+  char place = *Case::arguments[2];
+  for (std::size_t turn = 1; turn <= 1000; ++turn) {
+    std::size_t size = turn <= 700 ? turn : (turn - 700) * 1001;
+    char* block = hide(new char[size]);
+    if (place == 'a') block[size] = 0;
+    if (place == 'b') block[-1] = 0;
+    delete[] hide(block);
+    if (place == 'f') hide(block)[size - 1] = 0;
+  }
   return 0;
 }
 

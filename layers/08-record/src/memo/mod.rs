@@ -58,7 +58,7 @@ pub unsafe fn recall(start: Frame) -> Result<StackId, Vacancy> {
 }
 
 impl Vacancy {
-    pub fn fill(self, recipe: &Recipe, stack: StackId) {
+    pub fn fill<const FRAMES: usize>(self, recipe: &Recipe<FRAMES>, stack: StackId) {
         if let Some(entry) = self.0.filter(|_| stack != StackId::NONE) {
             let Some(stored) = store(recipe, stack) else { return };
             entry.store(stored, Release);
@@ -67,7 +67,7 @@ impl Vacancy {
     }
 }
 
-fn store(recipe: &Recipe, stack: StackId) -> Option<*mut Check> {
+fn store<const FRAMES: usize>(recipe: &Recipe<FRAMES>, stack: StackId) -> Option<*mut Check> {
     let latest = RECIPES.reserve(stack.get())?;
     // SAFETY: entries are null or stored recipes.
     let known = unsafe { Stored::at(latest.load(Acquire)) };

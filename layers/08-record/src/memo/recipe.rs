@@ -1,7 +1,6 @@
 //! The words of a stack that decide its walk.
 
 use super::storage;
-use crate::stacks::MAX_DEPTH;
 use arrayvec::ArrayVec;
 use opnew_format::StackId;
 use opnew_unwind::{Frame, Step};
@@ -28,30 +27,35 @@ impl Check {
 }
 
 /// A recipe in the making.
-pub struct Recipe {
+pub struct Recipe<const FRAMES: usize> {
     start: Frame,
-    /// The first holds the first `pc`, and has no place.
-    checks: ArrayVec<Check, { 2 * MAX_DEPTH }>,
+    /// For each step, the check of its frame pointer if it has one, and of its return address.
+    steps: ArrayVec<(Option<Check>, Check), FRAMES>,
     /// Where the present `bp` was read.
     bp_slot: Option<usize>,
     is_repeatable: bool,
 }
 
-impl Recipe {
+impl<const FRAMES: usize> Recipe<FRAMES> {
     pub fn new(start: Frame) -> Self {
-        let checks = [Check { place: 0, value: start.pc as u32 }].into_iter().collect();
-        Self { start, checks, bp_slot: None, is_repeatable: true }
+        Self { start, steps: ArrayVec::new(), bp_slot: None, is_repeatable: true }
     }
 
     /// Notes the step from `frame` to `caller`. Each check vouches for the place of the next, so a
     /// recipe never reads beyond a stack that it does not fit.
     pub fn add(&mut self, frame: Frame, step: Step, caller: Frame) {
-        if step.uses_bp {
+        let check = |place: Option<i32>, value: usize| {
+            place.map(|place| Check { place, value: value as u32 })
+        };
+        let frame_pointer = step.uses_bp.then(|| {
             let inverted = |slot| self.place_of(slot).map(|place| !place);
             let place = self.bp_slot.map_or(Some(Check::IN_REGISTER), inverted);
-            self.expect(place, frame.bp.wrapping_sub(self.start.sp));
+            check(place, frame.bp.wrapping_sub(self.start.sp))
+        });
+        match (frame_pointer, check(self.place_of(step.return_slot), caller.pc)) {
+            (Some(None), _) | (_, None) => self.is_repeatable = false,
+            (frame_pointer, Some(returns)) => self.steps.push((frame_pointer.flatten(), returns)),
         }
-        self.expect(self.place_of(step.return_slot), caller.pc);
         self.bp_slot = step.bp_slot.or(self.bp_slot);
         self.is_repeatable &= step.repeatable;
     }
@@ -59,13 +63,6 @@ impl Recipe {
     fn place_of(&self, slot: usize) -> Option<i32> {
         let offset = i32::try_from(slot.wrapping_sub(self.start.sp)).ok()?;
         (offset < !Check::IN_REGISTER).then_some(offset)
-    }
-
-    fn expect(&mut self, place: Option<i32>, value: usize) {
-        match place {
-            Some(place) => self.checks.push(Check { place, value: value as u32 }),
-            None => self.is_repeatable = false,
-        }
     }
 
     /// `known` is used again if it is the same.
@@ -79,13 +76,19 @@ impl Recipe {
             return None;
         }
         let place = if is_unloadable { Check::END_UNLOADABLE } else { Check::END };
-        let checks = self.checks.iter().copied().chain([Check { place, value: stack.get() }]);
-        // SAFETY: the comparison stops at the end of either recipe, where they would differ.
+        // The first check has no place.
+        let first = Check { place: 0, value: self.start.pc as u32 };
+        let steps = self
+            .steps
+            .iter()
+            .flat_map(|&(frame_pointer, returns)| frame_pointer.into_iter().chain([returns]));
+        let checks = [first].into_iter().chain(steps).chain([Check { place, value: stack.get() }]);
         let is_same = |known: &Stored| {
+            // SAFETY: the comparison stops at the end of either recipe, where they would differ.
             checks.clone().zip(0..).all(|(check, index)| check == unsafe { *known.0.add(index) })
         };
         known.filter(is_same).or_else(|| {
-            let room = storage::room(self.checks.len() + 1)?;
+            let room = storage::room(checks.clone().count())?;
             // SAFETY: there is room for every check.
             checks.zip(0..).for_each(|(check, index)| unsafe { room.add(index).write(check) });
             Some(Stored(room))

@@ -49,7 +49,7 @@ impl Class {
     #[inline(always)]
     pub fn plain(room: usize) -> Option<Self> {
         if room <= FINE {
-            return Some(Self(((room + (STEP - 1)) / STEP) as u8));
+            return Some(Self(room.div_ceil(STEP) as u8));
         }
         let doubling = (room - 1).ilog2() as usize;
         let quarter = (room - 1) >> (doubling - 2) & 3;

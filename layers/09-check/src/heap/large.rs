@@ -6,6 +6,7 @@ use alloc::collections::VecDeque;
 use opnew_format::StackId;
 use opnew_sys::pages::PAGE;
 use rustix::mm::{self, MapFlags, ProtFlags};
+use rustix::process::{Resource, getrlimit};
 
 use super::span::Span;
 use super::store::STORE;
@@ -36,8 +37,11 @@ impl<const MAPPINGS: usize, const BYTES: usize> Queue<MAPPINGS, BYTES> {
     const EMPTY: Self = Self { spans: VecDeque::new(), bytes: 0 };
 
     fn push(&mut self, span: &'static Span) {
+        // Under `ulimit -v` the program needs the addresses for its own mappings.
+        let limit =
+            getrlimit(Resource::As).current.map_or(BYTES, |all| BYTES.min(all as usize / 16));
         let length = span.pages().length;
-        while (self.spans.len() == MAPPINGS || self.bytes + length > BYTES)
+        while (self.spans.len() == MAPPINGS || self.bytes + length > limit)
             && self.unmap_oldest().is_some()
         {}
         if self.spans.try_reserve(1).is_ok() {

@@ -67,7 +67,14 @@ pub fn extent() -> Range<usize> {
 /// The block of every slot, in address order.
 pub fn blocks() -> impl Iterator<Item = Block> {
     let starting_at = |address| span_at(address).filter(|span| span.pages().start == address);
-    extent().step_by(GRANULE).filter_map(starting_at).flat_map(Span::slots).map(Slot::block)
+    let Range { start, end } = extent();
+    // A program may have reserved terabytes between two parts of the heap.
+    let leaves = (start / LEAF_SPAN..end.div_ceil(LEAF_SPAN))
+        .map(|leaf| leaf * LEAF_SPAN)
+        .filter(|&first| entry(first).is_some());
+    let granules = leaves
+        .flat_map(move |first| (start.max(first)..end.min(first + LEAF_SPAN)).step_by(GRANULE));
+    granules.filter_map(starting_at).flat_map(Span::slots).map(Slot::block)
 }
 
 /// Maps whole granules that [`assign`] can be used on.

@@ -11,10 +11,11 @@ use libc::{
     siginfo_t, sigset_t,
 };
 
-use super::{call_handler, fatal, fault};
+use super::{call_handler, fatal, fault, with_room};
 use crate::{Next, process, settings};
 
-static SIGACTION: Next = Next::new(c"sigaction");
+/// Until this is looked up, which cannot be done inside `malloc`, glibc's own serves.
+pub static SIGACTION: Next = Next::new(c"sigaction");
 
 /// What the program asked for, by signal, where the checker's handler has taken its place.
 static DISPLACED: [(AtomicUsize, AtomicI32); 65] =
@@ -25,6 +26,7 @@ fn watched() -> impl Iterator<Item = c_int> {
     fatal::CRASHES.into_iter().chain(fatal::TERMINATIONS).chain(on_demand)
 }
 
+/// Called with the first block, since other libraries' constructors run before the checker's.
 pub fn start() {
     watched().for_each(displace);
 }
@@ -35,8 +37,15 @@ fn own_handler() -> usize {
 
 fn real_action(signal: c_int, new: *const sigaction, old: *mut sigaction) -> c_int {
     type SetAction = unsafe extern "C" fn(c_int, *const sigaction, *mut sigaction) -> c_int;
-    // SAFETY: this is `sigaction`, and callers pass null or valid actions.
-    unsafe { core::mem::transmute::<usize, SetAction>(SIGACTION.address())(signal, new, old) }
+    unsafe extern "C" {
+        fn __sigaction(signal: c_int, new: *const sigaction, old: *mut sigaction) -> c_int;
+    }
+    // SAFETY: both are `sigaction`, and callers pass null or valid actions.
+    unsafe {
+        let next =
+            SIGACTION.known().map(|address| core::mem::transmute::<usize, SetAction>(address));
+        next.unwrap_or(__sigaction)(signal, new, old)
+    }
 }
 
 fn empty_action() -> sigaction {
@@ -125,7 +134,7 @@ extern "C" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c_void) 
     let (displaced, flags) = &DISPLACED[signal as usize];
     let is_one_shot = flags.load(Relaxed) & SA_RESETHAND != 0;
     match if is_one_shot { displaced.swap(SIG_DFL, Relaxed) } else { displaced.load(Relaxed) } {
-        SIG_DFL => fatal::act_by_default(details, registers),
+        SIG_DFL => with_room(&mut || fatal::act_by_default(details, registers)),
         // SAFETY: the program's handler for this signal.
         handler => unsafe { call_handler(handler, signal, info, context) },
     }

@@ -8,7 +8,7 @@ use opnew_format::check::{Access, Noticed};
 use opnew_sys::pages::{PAGE, Pages};
 use opnew_unwind::Frame;
 
-use super::realign;
+use super::{realign, with_room};
 use crate::heap::{self, Block, State, fence, signature};
 use crate::memory::{is_readable, page_of, word_at};
 use crate::report::Report;
@@ -87,7 +87,9 @@ fn absorb_page_fault(address: usize, context: &ucontext_t) -> bool {
 }
 
 fn report(block: Block, address: usize, access: Access, noticed: Noticed, context: &ucontext_t) {
-    let mut report = Report::of_access(block, address, access, noticed, stack_of(context));
-    report.finding.faulted = true;
-    report.send();
+    with_room(&mut || {
+        let mut report = Report::of_access(block, address, access, noticed, stack_of(context));
+        report.finding.faulted = true;
+        report.send();
+    });
 }

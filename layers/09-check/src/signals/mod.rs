@@ -5,7 +5,7 @@ mod fatal;
 mod fault;
 mod realign;
 
-pub use actions::{after_change, keep_deliverable, set_action};
+pub use actions::{SIGACTION, after_change, keep_deliverable, set_action};
 
 use core::ffi::{c_int, c_void};
 
@@ -35,6 +35,17 @@ pub(crate) fn raise(signal: c_int) {
 /// this one.
 pub(crate) fn hold_back() -> BlockedSignals {
     BlockedSignals::all_but(signal_bit(STOP_SIGNAL))
+}
+
+/// Runs part of a handler on the checker's signal stack. The program's own may be only `SIGSTKSZ`.
+fn with_room(work: &mut dyn FnMut()) {
+    let _signals = hold_back();
+    let here = &raw const work as usize;
+    match crate::thread::signal_stack().filter(|stack| !stack.range().contains(&here)) {
+        // SAFETY: the stack is this thread's, which is not on it.
+        Some(stack) => unsafe { stack.run(work) },
+        None => work(),
+    }
 }
 
 /// Runs a handler of either signature. Does nothing for `SIG_DFL` and `SIG_IGN`.
