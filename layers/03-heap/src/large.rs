@@ -13,6 +13,7 @@ const LAZY_ZERO: usize = 32 << 20;
 /// From this size on, a block that moves frees its old pages as it goes, to keep the peak down.
 const SHED_WHILE_MOVING: usize = 4 << 20;
 
+#[inline(never)]
 pub fn allocate(size: usize, align: usize, zeroed: bool) -> Option<&'static Span> {
     let (span, used) = take(size, align, if zeroed { Fill::Sparse } else { Fill::Unknown })?;
     span.set_count(size);
@@ -29,6 +30,7 @@ fn take(size: usize, align: usize, fill: Fill) -> Option<(&'static Span, usize)>
     cached.or_else(|| Store::take_block(size, align, fill))
 }
 
+#[inline(never)]
 pub fn release(span: &'static Span) {
     if let Some(shelf) = span.shelf() {
         separate::disown(span, shelf);

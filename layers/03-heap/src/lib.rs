@@ -27,6 +27,7 @@ mod tests;
 mod usage;
 
 pub use block::stop_at_bad_release;
+pub use cache::{Follower, add_follower, follow};
 pub use separate::SeparateHeap;
 pub use settings::{Gate, configure};
 pub use usage::{Usage, purge, usage};
@@ -41,7 +42,7 @@ use span::Span;
 const GROWABLE_SIZE: usize = 32 << 10;
 
 /// A block of at least `size` bytes, aligned to the power of two `align` and at least to 16.
-#[inline]
+#[inline(always)]
 pub fn allocate(size: usize, align: usize) -> Option<NonNull<u8>> {
     match Class::aligned(size, align) {
         Some(class) => cache::allocate(class),
@@ -71,43 +72,49 @@ pub struct Owned {
 #[derive(Clone, Copy)]
 enum Place {
     Cacheable(Class),
-    SeparateSlab(Class),
+    SeparateSlab(Class, &'static Shelf),
     Large(&'static Span),
 }
 
 impl Owned {
     /// `None` if no live slab or large block is there. Any address is safe to ask about.
-    #[inline]
+    #[inline(always)]
     pub fn find(block: NonNull<u8>) -> Option<Self> {
         let address = Block::of(block).0;
         let place = match map::class(address) {
             Some(class) => Place::Cacheable(class),
-            None => match Span::block_at(address) {
-                Some(span) => Place::Large(span),
-                None => Place::SeparateSlab(Span::slab_at(address)?.class()?),
-            },
+            None => Self::place_by_span(address)?,
         };
         Some(Self { block, place })
     }
 
     #[inline]
+    fn place_by_span(address: usize) -> Option<Place> {
+        match Span::slab_at(address) {
+            Some(slab) => Some(Place::SeparateSlab(slab.class()?, slab.shelf()?)),
+            None => Span::block_at(address).map(Place::Large),
+        }
+    }
+
+    #[inline]
     pub fn usable_size(self) -> usize {
         match self.place {
-            Place::Cacheable(class) | Place::SeparateSlab(class) => class.size(),
+            Place::Cacheable(class) | Place::SeparateSlab(class, _) => class.size(),
             Place::Large(span) => span.length(),
         }
     }
 
     /// # Safety
     /// The caller owns the block, and does not use it again.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn release(self) {
         let block = Block::of(self.block);
         match self.place {
             _ if !block.0.is_multiple_of(16) => stop_at_bad_release(block.0),
             // SAFETY: the caller's promise.
             Place::Cacheable(class) => unsafe { cache::release(class, block) },
-            Place::SeparateSlab(class) => drop(Shelf::give(class, &mut [block])),
+            // SAFETY: the caller's promise.
+            Place::SeparateSlab(class, shelf) => unsafe { separate::release(shelf, class, block) },
             Place::Large(span) => large::release(span),
         }
     }
@@ -116,6 +123,7 @@ impl Owned {
     ///
     /// # Safety
     /// The caller owns the block.
+    #[inline(always)]
     pub unsafe fn wipe(self) {
         // SAFETY: the caller's promise.
         unsafe {

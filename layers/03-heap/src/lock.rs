@@ -51,6 +51,7 @@ fn arm() {
 }
 
 /// A number that differs from that of every process that this one was forked from.
+#[inline]
 pub fn generation() -> u32 {
     static LAST: AtomicU32 = AtomicU32::new(0);
     if GENERATION.load(Relaxed) == 0 {

@@ -62,17 +62,20 @@ fn leaf(address: usize) -> Option<&'static Leaf> {
     (distance != 0).then(|| unsafe { &*(origin().wrapping_add(distance) as *const Leaf) })
 }
 
-/// Twice the class of the cacheable slab at `address`, or zero.
-#[inline(always)]
-pub fn doubled_class(address: usize) -> usize {
-    let classes = origin().wrapping_add(entry(address).load(Relaxed));
-    // SAFETY: this is a leaf's `classes`, or else `no_classes`. Nothing writes a live block's byte.
-    unsafe { ((classes + granule(address)) as *const u8).read() }.into()
+impl Root {
+    /// Twice the class of the cacheable slab at `address`, or zero.
+    #[inline(always)]
+    pub fn doubled_class(&self, address: usize) -> usize {
+        let distance = self.leaves[address / REGION % REGIONS].load(Relaxed);
+        let classes = (&raw const self.no_classes as usize).wrapping_add(distance);
+        // SAFETY: this is a leaf's `classes`, or else `no_classes`. Nothing writes a live block's byte.
+        unsafe { ((classes + granule(address)) as *const u8).read() }.into()
+    }
 }
 
 #[inline(always)]
 pub fn class(address: usize) -> Option<Class> {
-    Class::from_index((doubled_class(address) / 2) as u8)
+    Class::from_index((ROOT.doubled_class(address) / 2) as u8)
 }
 
 /// The span last recorded for this granule. Check that it still covers the address.

@@ -25,12 +25,20 @@ impl SeparateHeap {
         unsafe { self.0.as_ref() }
     }
 
+    #[inline]
     pub fn allocate(&self, size: usize, align: usize) -> Option<NonNull<u8>> {
-        let mut block = [Block::NONE];
-        if let Some(class) = Class::aligned(size, align) {
-            self.shelf().take(class, &mut block, Shortage::AddSlabs);
-            return block[0].pointer();
-        }
+        let (shelf, Some(class)) = (self.shelf(), Class::aligned(size, align)) else {
+            return self.allocate_large(size, align);
+        };
+        shelf.regular.allocate(class, shelf).or_else(|| {
+            let mut block = [Block::NONE];
+            shelf.take(class, &mut block, Shortage::AddSlabs);
+            block[0].pointer()
+        })
+    }
+
+    #[inline(never)]
+    fn allocate_large(&self, size: usize, align: usize) -> Option<NonNull<u8>> {
         let span = large::allocate(size, align, false)?;
         let mut contents = self.shelf().lock();
         span.set_shelf(Some(self.shelf()));
@@ -42,15 +50,20 @@ impl SeparateHeap {
     }
 
     /// # Safety
-    /// None of its blocks is used or released again.
+    /// No other thread is using the heap, and none of its blocks is used or released again.
     pub unsafe fn release_all(&self) {
+        // SAFETY: the caller's promise.
+        unsafe { self.shelf().regular.forget_blocks() };
         self.shelf().lock().release_all();
     }
 
     /// The bytes in its live blocks, and in the pages that it holds.
     pub fn usage(&self) -> (usize, usize) {
         let contents = self.shelf().lock();
-        (contents.lent_bytes, contents.span_bytes)
+        (
+            contents.lent_bytes.saturating_sub(self.shelf().regular.cached_bytes()),
+            contents.span_bytes,
+        )
     }
 
     /// # Safety
@@ -59,8 +72,19 @@ impl SeparateHeap {
         // SAFETY: the caller's promise; after that, no span names the shelf.
         unsafe {
             self.release_all();
+            self.shelf().regular.close();
             metadata::give(self.0.cast(), size_of::<Shelf>());
         }
+    }
+}
+
+/// # Safety
+/// `block` is a released block of `class`, in a slab of `shelf`.
+#[inline(never)]
+pub unsafe fn release(shelf: &Shelf, class: Class, block: Block) {
+    // SAFETY: the caller's promise.
+    if !unsafe { shelf.regular.release(class, block) } {
+        Shelf::give(class, &mut [block]);
     }
 }
 

@@ -16,7 +16,7 @@ pub enum Gate {
     Main,
     /// For `operator new` and `delete`, which must call a program's replacements if it has any.
     Operators,
-    /// For the blocks that a sampling tool has decided not to see.
+    /// For a mode that need not see every block: sampling, or wiping alone.
     Tool,
 }
 

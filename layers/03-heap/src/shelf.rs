@@ -4,6 +4,7 @@
 //! takes that lock too, so they are reusable at once even if their owner is idle or gone.
 
 use crate::block::{Block, stop_at_bad_release};
+use crate::cache::Regular;
 use crate::class::{CLASS_SLOTS, Class};
 use crate::list::SpanList;
 use crate::lock::{Forget, ForkLock, Guard, SHELF_WORDS};
@@ -22,6 +23,8 @@ pub struct Shelf {
     /// A bit for each class that has a partial slab, for a look without the lock.
     stocked: [AtomicU64; CLASS_SLOTS / 64],
     contents: ForkLock<Contents>,
+    /// Used only by a separate heap.
+    pub regular: Regular,
 }
 
 /// A slab is on `partial` exactly while `0 < free blocks < all blocks`.
@@ -63,7 +66,11 @@ impl Shelf {
             lent_bytes: 0,
             epoch: 0,
         };
-        Self { stocked: [const { AtomicU64::new(0) }; _], contents: ForkLock::new(contents) }
+        Self {
+            stocked: [const { AtomicU64::new(0) }; _],
+            contents: ForkLock::new(contents),
+            regular: Regular::new(),
+        }
     }
 
     #[inline]

@@ -6,7 +6,11 @@
 use crate::foreign::debugger::Debugger;
 use crate::{Backend, Release, Request, Usage, replacements};
 use core::ptr::NonNull;
-use opnew_sys::{bound_address, elf};
+use opnew_heap::Follower;
+use opnew_sys::bound_address;
+use opnew_sys::elf::{self, Module};
+
+type Welcome = extern "C" fn(usize, usize, Option<Follower>);
 
 /// A backend as other copies of opnew call it. If this layout changes, so must the symbols' names.
 #[repr(C)]
@@ -19,7 +23,8 @@ pub struct Host {
     pub(crate) usage: extern "C" fn() -> Usage,
     pub(crate) purge: extern "C" fn() -> usize,
     pub(crate) sees_every_block: extern "C" fn() -> bool,
-    welcome: extern "C" fn(usize, usize),
+    /// Takes the range of the guest's entry points, and how to share the thread caches with it.
+    welcome: Welcome,
 }
 
 /// Gives a backend's method the C calling convention.
@@ -34,6 +39,8 @@ macro_rules! in_c {
     }};
 }
 
+static DEBUGGER: Host = Host::of::<Debugger>();
+
 impl Host {
     pub const fn of<B: Backend>() -> Self {
         Self {
@@ -45,13 +52,12 @@ impl Host {
             usage: in_c!(usage() -> Usage),
             purge: in_c!(purge() -> usize),
             sees_every_block: in_c!(sees_every_block() -> bool),
-            welcome: replacements::welcome_guest,
+            welcome,
         }
     }
 
     /// Whoever should serve this copy's blocks, unless that is this copy itself.
     pub(crate) fn find() -> Option<&'static Self> {
-        static DEBUGGER: Host = Host::of::<Debugger>();
         if Debugger::is_present() {
             return Some(&DEBUGGER);
         }
@@ -60,11 +66,24 @@ impl Host {
             .or(bound_address!("opnew_linked_host_1"))?;
         // SAFETY: the export macro defines both names as a `Host`.
         let host = unsafe { &*(address as *const Self) };
-        let own: extern "C" fn(usize, usize) = replacements::welcome_guest;
-        (!core::ptr::fn_addr_eq(host.welcome, own)).then(|| {
-            let [start, end] = replacements::own_entry_points();
-            (host.welcome)(start, end);
-            host
-        })
+        (!core::ptr::fn_addr_eq(host.welcome, welcome as Welcome)).then_some(host)
     }
+
+    /// Tells the host that this copy's entry points are no replacements of the program's, and
+    /// lets them use its thread caches if it has opened those.
+    pub(crate) fn join(&self) {
+        if core::ptr::eq(self, &DEBUGGER) {
+            return;
+        }
+        replacements::open_gates();
+        let [start, end] = replacements::own_entry_points();
+        // A library may be unloaded, and then the host could not call it.
+        let is_executable = Module::containing(start).is_some_and(|module| module.name.is_empty());
+        (self.welcome)(start, end, is_executable.then_some(opnew_heap::follow));
+    }
+}
+
+extern "C" fn welcome(start: usize, end: usize, follower: Option<Follower>) {
+    replacements::note_guest(start..end);
+    follower.into_iter().for_each(opnew_heap::add_follower);
 }

@@ -6,6 +6,7 @@ use core::ffi::CStr;
 use core::ops::Range;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU8, AtomicUsize};
+use opnew_heap::Gate;
 use opnew_sys::bound_address;
 use opnew_sys::elf::{self, Module};
 
@@ -72,6 +73,14 @@ pub fn owns_free() -> bool {
     !any() || REPLACED[FREE].load(Relaxed) == 0
 }
 
+/// Opens the fast paths, but not past an operator of the program's own.
+pub fn open_gates() {
+    if !any() {
+        Gate::Operators.open();
+    }
+    Gate::Main.open();
+}
+
 impl Operator {
     /// The program's version of this operator. Ask [`any`] first.
     #[inline]
@@ -133,9 +142,9 @@ pub fn own_entry_points() -> [usize; 2] {
     [start, end]
 }
 
-pub extern "C" fn welcome_guest(start: usize, end: usize) {
-    GUEST[0].store(start, Relaxed);
-    GUEST[1].store(end, Relaxed);
+pub fn note_guest(entry_points: Range<usize>) {
+    GUEST[0].store(entry_points.start, Relaxed);
+    GUEST[1].store(entry_points.end, Relaxed);
     survey();
 }
 

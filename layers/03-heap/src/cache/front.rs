@@ -173,6 +173,21 @@ impl Gate {
     pub unsafe fn push(self, pointer: *mut u8) -> bool {
         let (front, block) = (self.front(), Block(pointer as usize));
         // SAFETY: the map holds doubled classes, and the caller gives the block up.
-        unsafe { front.push(front.bin_at(map::doubled_class(block.0)), block) }
+        unsafe { front.push(front.bin_at(front.root.doubled_class(block.0)), block) }
+    }
+
+    /// As [`Gate::push`], but overwrites the block with zeros first.
+    ///
+    /// # Safety
+    /// As for [`Gate::push`].
+    #[inline(always)]
+    pub unsafe fn push_wiped(self, pointer: *mut u8) -> bool {
+        let is_open = !ptr::eq(self.front(), &CLOSED);
+        // SAFETY: the block has its class's size, and the caller gives it up.
+        is_open
+            && map::class(pointer as usize).is_some_and(|class| unsafe {
+                pointer.write_bytes(0, class.size());
+                self.push(pointer)
+            })
     }
 }

@@ -2,7 +2,7 @@
 
 use super::front::Front;
 use super::handover::{Place, Tenant};
-use super::{Cache, Sweep};
+use super::{Cache, Source, Sweep};
 use crate::shelves::Seat;
 use crate::{lock, metadata};
 use core::cell::UnsafeCell;
@@ -50,11 +50,17 @@ pub(super) fn sweep_parked(sweep: Sweep) {
     }
 }
 
+/// No two live threads have the same. A thread that has ended may have had it, but not one that
+/// a `fork` left behind, which may have been caught mid-way.
+#[inline]
+pub fn this_thread() -> usize {
+    opnew_sys::thread::pointer() ^ (lock::generation() as usize) << 47
+}
+
 impl Lodging {
     pub fn take() -> Option<&'static Self> {
-        // A thread that first allocates in its last destructor never leaves. It has ended if this
-        // thread has its address, unless a `fork` came between and may have caught it mid-way.
-        let tenant = opnew_sys::thread::pointer() ^ (lock::generation() as usize) << 47;
+        // A thread that first allocates in its last destructor never leaves.
+        let tenant = this_thread();
         if let Some(abandoned) = all().find(|lodging| lodging.tenant.is(tenant)) {
             return Some(abandoned);
         }
@@ -65,7 +71,7 @@ impl Lodging {
             .or_else(|| Self::build(tenant))?;
         lodging.tenant.settle(tenant);
         // SAFETY: it is this thread's now.
-        unsafe { lodging.with_cache(|cache| cache.seat = Seat::claim()) };
+        unsafe { lodging.with_cache(|cache| cache.source = Source::Seat(Seat::claim())) };
         Some(lodging)
     }
 
@@ -77,7 +83,9 @@ impl Lodging {
             next: AtomicPtr::default(),
         })?;
         // SAFETY: no other thread knows of it yet.
-        unsafe { *lodging.cache.get() = Some(Cache::new(&lodging.front)) };
+        unsafe {
+            *lodging.cache.get() = Some(Cache::new(&lodging.front, Source::Seat(Seat::GUEST)))
+        };
         ALL.update(Release, Acquire, |first| {
             lodging.next.store(first, Relaxed);
             ptr::from_ref(lodging).cast_mut()
@@ -98,7 +106,9 @@ impl Lodging {
     pub unsafe fn leave(&'static self) {
         // SAFETY: the caller's promise.
         unsafe {
-            self.with_cache(|cache| cache.seat.leave());
+            if let Source::Seat(seat) = self.with_cache(|cache| cache.source) {
+                seat.leave();
+            }
             self.park();
         }
     }

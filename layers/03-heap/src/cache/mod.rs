@@ -5,20 +5,22 @@ mod front;
 mod handover;
 mod lodging;
 mod policy;
+mod regular;
 mod spans;
 mod thread;
 #[cfg(test)]
 mod validate;
 
 pub use lodging::cached_bytes;
-pub use thread::{allocate, drain, give_span, release, take_span};
+pub use regular::Regular;
+pub use thread::{Follower, add_follower, allocate, drain, follow, give_span, release, take_span};
 #[cfg(test)]
 pub use validate::validate;
 
 use crate::block::{Block, stop_at_bad_release};
 use crate::class::{CLASS_SLOTS, Class};
 use crate::metadata;
-use crate::shelf::Shelf;
+use crate::shelf::{Shelf, Shortage};
 use crate::shelves::Seat;
 use crate::store::SWEEPS;
 use budget::Budget;
@@ -36,9 +38,16 @@ struct Cache {
     front: &'static Front,
     policies: [Policy; CLASS_SLOTS],
     spans: SpanCache,
-    seat: Seat,
+    source: Source,
     budget: Budget,
     sweeps_seen: u32,
+}
+
+/// Where an empty bin gets blocks.
+#[derive(Clone, Copy)]
+enum Source {
+    Seat(Seat),
+    Separate(&'static Shelf),
 }
 
 /// Which cached blocks to give back.
@@ -49,12 +58,12 @@ enum Sweep {
 }
 
 impl Cache {
-    fn new(front: &'static Front) -> Self {
+    fn new(front: &'static Front, source: Source) -> Self {
         Self {
             front,
             policies: [Policy::NEW; _],
             spans: SpanCache::NEW,
-            seat: Seat::GUEST,
+            source,
             budget: Budget::NEW,
             sweeps_seen: SWEEPS.load(Relaxed),
         }
@@ -71,12 +80,9 @@ impl Cache {
     #[inline]
     unsafe fn release(&mut self, class: Class, block: Block) {
         // SAFETY: the front is this thread's, and the caller vouches for the block.
-        let push = |front: &Front| unsafe { front.push(front.bin(class), block) };
-        if !push(self.front) {
-            self.make_room(class, block);
-            if !push(self.front) {
-                Shelf::give(class, &mut [block]);
-            }
+        if !unsafe { self.front.push(self.front.bin(class), block) } {
+            // SAFETY: the caller's promise.
+            unsafe { self.release_into_full_bin(class, block) };
         }
     }
 
@@ -85,10 +91,13 @@ impl Cache {
         let wanted = self.policies[class.index()].ran_empty(class);
         self.sweep_if_asked();
         self.set_level(class, wanted);
-        let (batch, seat) = (self.policies[class.index()].batch(class), self.seat);
+        let (batch, source) = (self.policies[class.index()].batch(class), self.source);
         let mut single = [Block::NONE];
         let slots = self.stack(class).get_mut(..batch).unwrap_or(&mut single);
-        let taken = seat.take(class, slots);
+        let taken = match source {
+            Source::Seat(seat) => seat.take(class, slots),
+            Source::Separate(shelf) => shelf.take(class, slots, Shortage::AddSlabs),
+        };
         if taken < slots.len() {
             slots.copy_within(slots.len() - taken.., 0);
         }
@@ -97,7 +106,17 @@ impl Cache {
         block.pointer()
     }
 
+    /// # Safety
+    /// As for [`Cache::release`].
     #[inline(never)]
+    unsafe fn release_into_full_bin(&mut self, class: Class, block: Block) {
+        self.make_room(class, block);
+        // SAFETY: the front is this thread's, and the caller vouches for the block.
+        if !unsafe { self.front.push(self.front.bin(class), block) } {
+            Shelf::give(class, &mut [block]);
+        }
+    }
+
     fn make_room(&mut self, class: Class, block: Block) {
         let height = self.height(class);
         if self.stack(class)[..height].last() == Some(&block) {

@@ -1,5 +1,6 @@
 //! Gives each thread its cache, and takes it back when the thread ends.
 
+use super::front::Front;
 use super::lodging::{self, Lodging};
 use super::{Cache, Sweep};
 use crate::block::Block;
@@ -11,9 +12,10 @@ use crate::shelves::Seat;
 use crate::span::Span;
 use crate::store::Store;
 use core::ffi::c_void;
+use core::mem::transmute;
 use core::ptr::{self, NonNull};
-use core::sync::atomic::AtomicU32;
-use core::sync::atomic::Ordering::{AcqRel, Acquire};
+use core::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use core::sync::atomic::{AtomicPtr, AtomicU32};
 
 // The calls made so far up to `WARM_UP`, or `ENDED`, or the address of the thread's `Lodging`.
 opnew_sys::thread_word!(mod own = "opnew_own_cache");
@@ -56,9 +58,14 @@ fn allocate_uncached(class: Class) -> Option<NonNull<u8>> {
 pub unsafe fn release(class: Class, block: Block) {
     // SAFETY: the caller's promise.
     if with_cache(|cache| unsafe { cache.release(class, block) }).is_none() {
-        count_uncached_call();
-        Shelf::give(class, &mut [block]);
+        release_uncached(class, block);
     }
+}
+
+#[cold]
+fn release_uncached(class: Class, block: Block) {
+    count_uncached_call();
+    Shelf::give(class, &mut [block]);
 }
 
 /// Gives back everything that the calling thread, or any that has ended, has cached.
@@ -106,16 +113,36 @@ fn count_uncached_call() {
 fn move_in() {
     let Some(lodging) = Lodging::take() else { return };
     own::set(ptr::from_ref(lodging) as usize);
-    for gate in [Gate::Main, Gate::Operators, Gate::Tool].into_iter().filter(|gate| gate.is_open())
-    {
-        gate.lead_to(Some(&lodging.front));
+    lead_gates_to(Some(&lodging.front));
+}
+
+fn lead_gates_to(front: Option<&'static Front>) {
+    follow(front);
+    // SAFETY: only `add_follower` stores one, and the executable is never unloaded.
+    let follower = unsafe { transmute::<*mut (), Option<Follower>>(FOLLOWER.load(Acquire)) };
+    follower.filter(|_| Gate::Main.is_open()).inspect(|follower| follower(front));
+}
+
+/// What a copy of this heap in the executable gives to the copy that it has handed over to, so
+/// that its own fast paths use that one's caches.
+pub type Follower = extern "C" fn(Option<&'static Front>);
+
+static FOLLOWER: AtomicPtr<()> = AtomicPtr::new(ptr::null_mut());
+
+/// Leads the calling thread's open gates to `front`, or closes them.
+pub extern "C" fn follow(front: Option<&'static Front>) {
+    for gate in [Gate::Main, Gate::Operators, Gate::Tool] {
+        gate.lead_to(front.filter(|_| gate.is_open()));
     }
 }
 
+pub fn add_follower(follower: Follower) {
+    FOLLOWER.store(follower as *mut (), Release);
+    lead_gates_to(current().map(|lodging| &lodging.front));
+}
+
 extern "C" fn move_out(_: *mut c_void) {
-    Gate::Main.lead_to(None);
-    Gate::Operators.lead_to(None);
-    Gate::Tool.lead_to(None);
+    lead_gates_to(None);
     let lodging = current();
     own::set(ENDED);
     // SAFETY: this thread held the lodging, and no longer leads to it.

@@ -33,7 +33,7 @@ pub(crate) fn pop<B: Backend>(gate: Gate, size: usize) -> Option<NonNull<u8>> {
 
 #[inline(always)]
 pub(crate) fn pop_any<B: Backend>(gate: Gate, size: usize) -> Option<NonNull<u8>> {
-    if B::CACHED { gate.pop_any(size) } else { None }
+    B::CACHED.then(|| gate.pop_any(size).or_else(|| Gate::Tool.pop_any(size)))?
 }
 
 /// # Safety
@@ -48,6 +48,16 @@ pub(crate) unsafe fn push<B: Backend>(gate: Gate, block: *mut u8) -> bool {
             !crate::regions::may_claim() && B::push_unseen(block)
         }
     }
+}
+
+/// The short way for `--zero-on-free`, once [`push`] has failed.
+///
+/// # Safety
+/// As for [`push`].
+#[inline(always)]
+pub(crate) unsafe fn push_wiped<B: Backend>(block: *mut u8) -> bool {
+    // SAFETY: the caller's promise.
+    B::CACHED && !crate::regions::may_claim() && unsafe { Gate::Tool.push_wiped(block) }
 }
 
 #[inline(always)]
@@ -97,9 +107,11 @@ pub unsafe fn free<B: Backend>(block: *mut u8, size: usize, align: usize) {
 
 #[inline(never)]
 unsafe extern "C" fn free_uncached<B: Backend>(block: *mut u8, size: usize, align: usize) {
-    if let Some(block) = NonNull::new(block) {
-        // SAFETY: the caller gives the block up.
-        unsafe { release::<B>(block, Release { size, align, form: Form::Malloc }) }
+    // SAFETY: the caller gives the block up.
+    unsafe {
+        if let Some(block) = NonNull::new(block).filter(|_| !push_wiped::<B>(block)) {
+            release::<B>(block, Release { size, align, form: Form::Malloc });
+        }
     }
 }
 

@@ -7,7 +7,7 @@ mod runtime;
 
 pub(crate) use failure::{Wanted, until_allocated};
 
-use crate::malloc::{pop, pop_any, push};
+use crate::malloc::{pop, pop_any, push, push_wiped};
 use crate::regions::claim;
 use crate::replacements::{self, Operator};
 use crate::{Backend, Form, Release, Request};
@@ -138,6 +138,9 @@ unsafe extern "C" fn delete_uncached<B: Backend>(
 ) {
     // SAFETY: the caller gives the block up, and it goes where `new_uncached` got it.
     unsafe {
+        if push_wiped::<B>(block) {
+            return;
+        }
         if replacements::any() {
             if let Some(own) = variant.forwards_to(Operator::Delete) {
                 return core::mem::transmute::<usize, DeleteFunction>(own)(block, align);

@@ -29,7 +29,7 @@ impl Production {
 impl Backend for Production {
     const CACHED: bool = true;
 
-    #[inline]
+    #[inline(always)]
     fn allocate(request: Request) -> Option<NonNull<u8>> {
         match role() {
             Role::Plain => from_heap(request),
@@ -38,7 +38,7 @@ impl Backend for Production {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn release(block: NonNull<u8>, release: Release) {
         // SAFETY: the caller owns the block, and it goes back to whoever made it.
         unsafe {
@@ -96,7 +96,7 @@ impl Backend for Production {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn from_heap(request: Request) -> Option<NonNull<u8>> {
     let (size, align) = (request.size, request.align.max(1));
     if request.zeroed {

@@ -48,6 +48,7 @@ impl Modes {
         counting || options.zero_on_free
     }
 
+    #[inline(always)]
     pub fn allocate(&self, request: Request) -> Option<NonNull<u8>> {
         self.counted(0, request.size, || from_heap(request))
     }
@@ -89,6 +90,7 @@ impl Modes {
 
     /// # Safety
     /// The caller owns the block, and does not use it again.
+    #[inline(always)]
     pub unsafe fn release(&self, block: Owned) {
         if self.counting.load(Relaxed) {
             // A block from before the options were read was never counted.

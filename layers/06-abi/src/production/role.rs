@@ -6,7 +6,6 @@ use crate::host::Host;
 use crate::replacements;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use opnew_heap::Gate;
 use opnew_options::{Options, TABLE};
 use opnew_sys::{environment, stderr};
 use opnew_throw::Settings;
@@ -48,6 +47,7 @@ fn settle() -> Role {
         // Throws go on to the host too, which counts or records them.
         opnew_throw::configure(Settings { fast: false, count: false, owns_free: || false });
         ROLE.store(core::ptr::from_ref(host) as usize, Release);
+        host.join();
         return role();
     }
     let options = options_from_environment();
@@ -61,12 +61,11 @@ fn settle() -> Role {
         ROLE.store(MODES, Release);
         if options.stats {
             report::prepare();
+        } else if options.limit.is_none() && !replacements::any() {
+            opnew_heap::Gate::Tool.open();
         }
     } else {
-        if !replacements::any() {
-            Gate::Operators.open();
-        }
-        Gate::Main.open();
+        replacements::open_gates();
     }
     role()
 }

@@ -13,8 +13,10 @@ pub use heap::Heap;
 pub use interface::*;
 pub(crate) use registry::{claim, may_claim};
 
+use crate::malloc::{pop_any, push};
 use crate::{Backend, Form, MIN_ALIGN, Release, Request};
 use core::ptr::NonNull;
+use opnew_heap::Gate;
 
 /// `struct opnew_usage`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -42,7 +44,9 @@ struct Held {
 impl Held {
     fn allocate<B: Backend>(size: usize, align: usize) -> Option<Self> {
         let align = stated(align);
-        let start = B::allocate(Request { align, ..Request::new(size, Form::Region) })?;
+        let cached = (align == 0).then(|| pop_any::<B>(Gate::Main, size)).flatten();
+        let start = cached
+            .or_else(|| B::allocate(Request { align, ..Request::new(size, Form::Region) }))?;
         Some(Self { start, size, align })
     }
 
@@ -51,7 +55,9 @@ impl Held {
     unsafe fn release<B: Backend>(self) {
         // SAFETY: the caller's promise.
         unsafe {
-            B::release(self.start, Release { align: self.align, ..Release::new(Form::Region) })
+            if !push::<B>(Gate::Main, self.start.as_ptr()) {
+                B::release(self.start, Release { align: self.align, ..Release::new(Form::Region) });
+            }
         }
     }
 }

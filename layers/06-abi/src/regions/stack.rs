@@ -1,9 +1,10 @@
 //! A growing array in a backend's memory, where a leak checker can follow its pointers.
 
-use crate::{Backend, Form, Release, Request};
+use crate::malloc::{free, malloc, realloc};
+use crate::{Backend, Release};
 use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut};
-use core::ptr::NonNull;
+use core::ptr::{NonNull, null_mut};
 
 pub struct Stack<T: Copy, B: Backend> {
     items: NonNull<T>,
@@ -27,11 +28,9 @@ impl<T: Copy, B: Backend> Stack<T, B> {
     fn grow(&mut self) -> Option<()> {
         let capacity = (2 * self.capacity).max(8);
         let size = capacity * size_of::<T>();
-        let items = match self.capacity {
-            0 => B::allocate(Request::new(size, Form::Malloc)),
-            // SAFETY: the block is this stack's own.
-            _ => unsafe { B::resize(self.items.cast(), size) },
-        };
+        let old = if self.capacity == 0 { null_mut() } else { self.items.as_ptr().cast() };
+        // SAFETY: the block is this stack's own.
+        let items = NonNull::new(unsafe { realloc::<B>(old, size) });
         (self.items, self.capacity) = (items?.cast(), capacity);
         Some(())
     }
@@ -73,14 +72,14 @@ impl<T: Copy, B: Backend> Drop for Stack<T, B> {
     fn drop(&mut self) {
         if self.capacity > 0 {
             // SAFETY: the block is this stack's own.
-            unsafe { B::release(self.items.cast(), Release::new(Form::Malloc)) };
+            unsafe { free::<B>(self.items.as_ptr().cast(), Release::UNSIZED, 0) };
         }
     }
 }
 
 /// Moves `value` into a block of the backend's.
 pub fn boxed<T, B: Backend>(value: T) -> Option<NonNull<T>> {
-    let place = B::allocate(Request::new(size_of::<T>(), Form::Malloc))?.cast::<T>();
+    let place = NonNull::new(malloc::<B>(size_of::<T>()))?.cast::<T>();
     // SAFETY: the block is new, large enough, and aligned to 16.
     unsafe { place.write(value) };
     Some(place)
@@ -92,7 +91,7 @@ pub unsafe fn unboxed<T, B: Backend>(value: NonNull<T>) -> T {
     // SAFETY: the caller's promise.
     unsafe {
         let inner = value.read();
-        B::release(value.cast(), Release::new(Form::Malloc));
+        free::<B>(value.as_ptr().cast(), Release::UNSIZED, 0);
         inner
     }
 }
