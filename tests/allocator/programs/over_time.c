@@ -6,7 +6,7 @@
 
 #include "cases.h"
 
-// The most free memory that an idle process keeps, as docs/allocator.md states it.
+// What docs/allocator.md lets an idle process keep, with room for its thread cache.
 #define IDLE_CAP (64 * MiB)
 
 struct node {

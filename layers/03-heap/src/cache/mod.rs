@@ -175,14 +175,17 @@ impl Cache {
     fn set_level(&mut self, class: Class, new: Level) -> bool {
         let (old, height) = (self.policies[class.index()].level, self.height(class));
         let [old_bytes, new_bytes] = [old, new].map(|level| level.capacity() * class.size());
-        if new == old || height > new.capacity() || !self.budget.change(old_bytes, new_bytes) {
+        if new == old
+            || height > new.capacity()
+            || !self.budget.change(class.size(), old_bytes, new_bytes)
+        {
             return false;
         }
         let old_stack = self.lowest_slot(class);
         let mut limit = 0;
         if new != Level::NONE {
             let Some(stack) = metadata::take(new.slots() * SLOT) else {
-                self.budget.change(new_bytes, old_bytes);
+                self.budget.change(class.size(), new_bytes, old_bytes);
                 return false;
             };
             // SAFETY: both stacks have room for the zero and `height` blocks.

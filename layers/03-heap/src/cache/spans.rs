@@ -52,7 +52,7 @@ impl SpanCache {
             return Store::give(span);
         }
         let wanted = (self.bytes + length).min(MOST_BYTES);
-        if wanted > self.allowed && budget.change(self.allowed, wanted) {
+        if wanted > self.allowed && budget.change(LONGEST, self.allowed, wanted) {
             self.allowed = wanted;
         }
         if length > self.allowed {
@@ -71,7 +71,7 @@ impl SpanCache {
         while (if all { self.count } else { self.idle }) > 0 {
             self.evict_oldest();
         }
-        budget.change(self.allowed, self.bytes);
+        budget.change(LONGEST, self.allowed, self.bytes);
         (self.idle, self.allowed) = (self.count, self.bytes);
     }
 
