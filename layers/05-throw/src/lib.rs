@@ -22,7 +22,7 @@ pub use guarded::{InFlight, call_guarded};
 pub use observer::Observer;
 pub use settings::{Settings, configure};
 pub use statistics::statistics;
-pub use storage::{allocate_exception, release_reserved};
+pub use storage::{allocate_exception, allocate_thread_state, release_reserved};
 
 /// What [`export_exceptions`] refers to.
 #[doc(hidden)]

@@ -3,6 +3,9 @@
 //! Both C++ runtimes end an exception's life with `free`, so only allocation is replaced.
 
 mod reserve;
+mod thread_state;
+
+pub use thread_state::allocate_thread_state;
 
 use crate::exception::HEADER_SIZE;
 use crate::statistics::Event;

@@ -72,7 +72,9 @@ pub fn malloc<B: Backend>(size: usize) -> *mut u8 {
 
 #[inline(never)]
 extern "C" fn allocate<B: Backend>(size: usize, align: usize, zeroed: bool) -> *mut u8 {
-    or_out_of_memory(B::allocate(Request { align, zeroed, ..Request::new(size, Form::Malloc) }))
+    let block = B::allocate(Request { align, zeroed, ..Request::new(size, Form::Malloc) });
+    let is_plain = align == 0 && !zeroed;
+    or_out_of_memory(block.or_else(|| is_plain.then(|| opnew_throw::allocate_thread_state(size))?))
 }
 
 /// For Rust's allocators, where `align` is a power of two and often small.
