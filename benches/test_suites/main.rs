@@ -1,6 +1,6 @@
 //! Measures what checking adds to a test suite: for one short process, and under CTest beside Valgrind.
 //!
-//! `CTEST_BUILDS=DIR:DIR cargo bench --bench test_suites -- [start-up] [NAME...] [--rounds N]`, where
+//! `CTEST_BUILDS=DIR:DIR cargo bench --bench test_suites -- [start-up] [many-leaks] [NAME...] [--rounds N]`, where
 //! each directory holds a built CMake project, and `CTEST_FLAGS` may choose among its tests.
 
 use opnew_testkit::bench::{Options, Peer, Table, race};
@@ -14,6 +14,9 @@ fn main() {
     let options = Options::from_args();
     if options.wants("start-up", "") {
         start_up(&options);
+    }
+    if options.wants("many-leaks", "") {
+        many_leaks(&options);
     }
     match std::env::var_os("CTEST_BUILDS") {
         Some(builds) => suites(&builds, &options),
@@ -37,6 +40,13 @@ fn start_up(options: &Options) {
     println!("{}", table.with_column("check adds", |row| row[1] - row[0]));
 }
 
+fn many_leaks(options: &Options) {
+    let program = Build::new("benches/test_suites/many_leaks.cpp").flags(["-O0"]).compile();
+    let sample = race(&[Run::under(["check"], program)], options.rounds).remove(0);
+    sample.outcome.says("100,000 findings");
+    println!("Finding, naming and merging 100,000 distinct leaks: {:.2} s\n", sample.seconds);
+}
+
 fn suites(builds: &std::ffi::OsStr, options: &Options) {
     let Some(valgrind) = Peer::Valgrind.path() else { return };
     let folder = scratch();
@@ -44,7 +54,7 @@ fn suites(builds: &std::ffi::OsStr, options: &Options) {
     std::os::unix::fs::symlink(opnew(), &stand_in).expect("a link in a new folder");
     let flags = std::env::var("CTEST_FLAGS").unwrap_or_default();
 
-    let mut table = Table::new("seconds", ["ctest", "opnew", "Valgrind"]);
+    let mut table = Table::new("seconds", ["ctest", "opnew", "--guard=no", "Valgrind"]);
     for build in std::env::split_paths(builds) {
         let name = build.file_name().unwrap_or_default().to_string_lossy();
         if !options.wants("suites", &name) {
@@ -61,12 +71,16 @@ fn suites(builds: &std::ffi::OsStr, options: &Options) {
                 .args(["-T", "memcheck"])
                 .args(settings.iter().flat_map(|setting| ["--overwrite", setting]))
         };
-        let samples =
-            race(&[ctest.clone(), memcheck(&stand_in), memcheck(&valgrind)], options.rounds);
+        let unguarded = memcheck(&stand_in).env("VALGRIND_OPTS", "--guard=no");
+        let samples = race(
+            &[ctest.clone(), memcheck(&stand_in), unguarded, memcheck(&valgrind)],
+            options.rounds,
+        );
         let passed = |stdout: &str| stdout.matches(" Passed ").count();
         let [native, checked] = [0, 1].map(|index| passed(&samples[index].outcome.stdout));
         assert!(native > 0 && checked == native, "{}", samples[1].outcome);
         table.row(&name, samples.iter().map(|sample| sample.seconds));
     }
-    println!("{}", table.with_column("Valgrind / opnew", |row| row[2] / row[1]));
+    let table = table.with_column("Valgrind / opnew", |row| row[3] / row[1]);
+    println!("{}", table.with_column("Valgrind / --guard=no", |row| row[3] / row[2]));
 }

@@ -17,6 +17,17 @@ const CLONE_SUFFIXES: &[&str] = &[
     ".__uniq.",
 ];
 
+/// What the library leaves of an empty parameter pack, and how that should read.
+const EMPTY_PACKS: &[(&str, &str)] = &[
+    (", >", ">"),
+    (", ,", ","),
+    (", )", ")"),
+    (", &&)", ")"),
+    ("(&&)", "()"),
+    (",  const&)", ")"),
+    ("( const&)", "()"),
+];
+
 /// A function's or variable's name, without its return type. Other text comes back unchanged.
 pub fn demangle(symbol: &str) -> String {
     let symbol = without_clone_suffix(symbol);
@@ -68,15 +79,10 @@ fn cpp(symbol: &str) -> Option<String> {
         .no_return_type()
         .hide_expression_literal_types()
         .recursion_limit(RECURSION_LIMIT);
-    // The library prints a comma before an empty parameter pack too.
-    Some(
-        parsed
-            .demangle_with_options(&options)
-            .ok()?
-            .replace(", >", ">")
-            .replace(", )", ")")
-            .replace(", ,", ","),
-    )
+    let name = parsed.demangle_with_options(&options).ok()?;
+    Some(EMPTY_PACKS.iter().fold(name, |name, (wrong, right)| {
+        if name.contains(wrong) { name.replace(wrong, right) } else { name }
+    }))
 }
 
 #[cfg(test)]
@@ -91,6 +97,7 @@ mod tests {
         let old_style = "_ZSt9__fill_a1IcEN9__gnu_cxx11__enable_ifIXsrSt9__is_byteIT_E7__valueEvE6__typeEPS3_S7_RKS3_";
         assert_eq!(demangle(old_style), "std::__fill_a1<char>");
         assert_eq!(demangle("_Z4makeI1AJEEviDpOT0_"), "make<A>(int)");
+        assert_eq!(demangle("_Z4makeI1AJEEvDpRKT0_"), "make<A>()");
         assert_eq!(demangle("f"), "f");
         assert_eq!(demangle("_Z!"), "_Z!");
     }
