@@ -24,4 +24,5 @@ static _Alignas(16) char global[64];
 
 CASE(a_static_address_is_freed) { free(opaque(global + 32)); }
 CASE(a_static_address_is_resized) { opaque(realloc(opaque(global + 32), 100)); }
+CASE(an_array_is_freed_past_its_cookie) { free(opaque((char *)filled(24, 0) + 8)); }
 CASE(the_inside_of_a_large_block_is_freed) { free(opaque((char *)filled(MiB, 0) + 64)); }

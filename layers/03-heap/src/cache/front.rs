@@ -165,13 +165,18 @@ impl Gate {
         is_small.then(|| self.pop((size + align - 1) & !(align - 1)))?
     }
 
-    /// Caches a released block. Fails for null, and for anything that is not in a slab.
+    /// Caches a released block. Fails for null, for anything that is not in a slab, and for a
+    /// pointer that an array cookie has shifted.
     ///
     /// # Safety
     /// If `pointer` is a block of this heap, it is live and not used again.
     #[inline(always)]
     pub unsafe fn push(self, pointer: *mut u8) -> bool {
         let (front, block) = (self.front(), Block(pointer as usize));
+        if !block.0.is_multiple_of(16) {
+            cold_path();
+            return false;
+        }
         // SAFETY: the map holds doubled classes, and the caller gives the block up.
         unsafe { front.push(front.bin_at(front.root.doubled_class(block.0)), block) }
     }
