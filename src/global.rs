@@ -9,7 +9,7 @@ pub struct Global;
 
 #[used]
 #[unsafe(link_section = ".fini_array.00099")]
-static PRINT_STATISTICS: extern "C" fn() = Production::finish;
+static FINISH: extern "C" fn() = Production::finish;
 
 // SAFETY: the blocks keep the promises of `malloc`, `memalign` and `realloc`.
 unsafe impl GlobalAlloc for Global {

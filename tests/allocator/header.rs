@@ -46,7 +46,7 @@ fn a_header_for_another_layout_does_not_link() {
     let link = Run::new("g++")
         .args(["-std=c++17", "-shared", "-fPIC", "-Wl,-z,defs", "-I"])
         .arg(folder.path());
-    let link = link.arg(repo(&source("header/every_name.cpp"))).arg(built("libopnew.so"));
+    let link = link.arg(repo(source("header/every_name.cpp"))).arg(built("libopnew.so"));
     link.dir(folder.path())
         .exits(1)
         .says("opnew_cache_layout_0")

@@ -1,7 +1,7 @@
 //! Sharing a process with other tools: wrappers, auditors, sanitizers, Valgrind, and a second opnew.
 
 use crate::host::{Host, cases_in, every_case_passes, source};
-use opnew_testkit::{Build, Run, Toolchain, built, packages};
+use opnew_testkit::{Build, Link, Run, Toolchain, built, packages};
 
 #[test]
 fn another_preload_may_allocate_inside_its_wrappers() {
@@ -81,4 +81,24 @@ fn a_linked_copy_hands_over_to_the_preloaded_one() {
             }
         }
     }
+}
+
+#[test]
+fn a_plug_in_s_copy_joins_the_executable_s() {
+    let program = || Build::new(source("header/two_copies.cpp"));
+    for link in [Link::Shared, Link::Archive] {
+        let plugin = program().flags(["-DPLUGIN"]).shared().link(link).compile();
+        for host in [Host::LINKED, Host::ARCHIVE] {
+            host.run(program()).arg(&plugin).succeeds();
+            for tool in ["run", "check"] {
+                Run::under([tool], host.compile(program())).arg(&plugin).succeeds();
+            }
+        }
+    }
+}
+
+#[test]
+fn a_plug_in_with_the_archive_may_be_unloaded_before_its_threads_end() {
+    let plugin = Build::from_text("nothing.c", "int nothing;\n").shared().link(Link::Archive);
+    Run::new(Build::new(source("unloaded_copy.c")).compile()).arg(plugin.compile()).succeeds();
 }

@@ -62,6 +62,7 @@ impl Counter {
     }
 }
 
+#[expect(clippy::arc_with_non_send_sync, reason = "loom runs its threads on one of the system's")]
 fn count_on(threads: usize, turns: usize) {
     let mut model = loom::model::Builder::new();
     model.preemption_bound = Some(3);

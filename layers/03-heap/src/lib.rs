@@ -27,7 +27,7 @@ mod tests;
 mod usage;
 
 pub use block::stop_at_bad_release;
-pub use cache::{Follower, add_follower, follow};
+pub use cache::{Follower, add_follower, follow, stop_watching_threads};
 pub use separate::SeparateHeap;
 pub use settings::{Gate, configure};
 pub use usage::{Usage, purge, usage};

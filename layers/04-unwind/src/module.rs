@@ -8,7 +8,7 @@ use core::ops::Range;
 use core::slice;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
-use gimli::{LittleEndian, Reader};
+use gimli::LittleEndian;
 use libc::{Elf64_Ehdr, Elf64_Phdr};
 use opnew_sys::elf;
 use opnew_sys::pages::PAGE;
@@ -154,12 +154,8 @@ impl Module {
 
     /// Empty if the linker wrote none.
     pub fn build_id(&self) -> &'static [u8] {
-        let notes = self.elf.segments_of(libc::PT_NOTE).filter_map(|segment| {
-            let range = self.elf.addresses(segment);
-            Some((self.bytes(range)?, segment.p_align.max(4) as usize))
-        });
-        let find = |(notes, align)| find_build_id(Bytes::new(notes, LittleEndian), align).ok();
-        notes.filter_map(find).next().unwrap_or_default()
+        const NT_GNU_BUILD_ID: u32 = 3;
+        self.elf.note(c"GNU", NT_GNU_BUILD_ID).unwrap_or_default()
     }
 
     /// The address of `.eh_frame_hdr`.
@@ -168,18 +164,9 @@ impl Module {
         Some(self.elf.addresses(segment).start)
     }
 
-    /// The whole segment that holds `address`.
-    pub(crate) fn readable_segment(&self, address: usize) -> Option<&'static [u8]> {
-        let segment =
-            self.elf.segment_at(address).filter(|found| found.p_flags & libc::PF_R != 0)?;
-        let range = self.elf.addresses(segment);
-        // SAFETY: the loader mapped the whole segment.
-        Some(unsafe { slice::from_raw_parts(range.start as _, range.len()) })
-    }
-
     /// From `address` to the end of its segment, if that is readable.
     pub fn bytes_from(&self, address: usize) -> Option<Bytes> {
-        let segment = self.readable_segment(address)?;
+        let segment = self.elf.readable_segment(address)?;
         Some(Bytes::new(&segment[address - segment.as_ptr().addr()..], LittleEndian))
     }
 
@@ -198,19 +185,5 @@ impl Module {
     pub fn word(&self, address: usize) -> Option<usize> {
         // SAFETY: just checked.
         self.is_readable(address, 8).then(|| unsafe { word_at(address) })
-    }
-}
-
-fn find_build_id(mut notes: Bytes, align: usize) -> gimli::Result<&'static [u8]> {
-    const NT_GNU_BUILD_ID: u32 = 3;
-    const HEADER: usize = 12;
-    loop {
-        let [name_size, size, kind] = [notes.read_u32()?, notes.read_u32()?, notes.read_u32()?];
-        let name = notes.split((HEADER + name_size as usize).next_multiple_of(align) - HEADER)?;
-        let contents = notes.split(size as usize)?;
-        if kind == NT_GNU_BUILD_ID && name.starts_with(b"GNU\0") {
-            return Ok(contents.slice());
-        }
-        notes.skip(contents.len().next_multiple_of(align) - contents.len())?;
     }
 }

@@ -71,7 +71,7 @@ impl Stamp {
 
     /// Of the frame description entry at `fde`, the common entry that it names, and `more`.
     fn of_tables(module: &Module, fde: usize, more: Range<usize>) -> Option<Self> {
-        let segment = module.readable_segment(fde)?;
+        let segment = module.elf().readable_segment(fde)?;
         let from = |address: usize| segment.get(address.checked_sub(segment.as_ptr().addr())?..);
         let number = |address| Some(u32::from_le_bytes(*from(address)?.first_chunk()?) as usize);
         let entry = |address| from(address)?.get(..4 + number(address)?);

@@ -1,5 +1,6 @@
 //! What an allocator must do for this crate to make it a C and C++ runtime.
 
+use crate::regions::HeapCalls;
 use core::ptr::NonNull;
 use opnew_heap::Usage;
 
@@ -107,6 +108,11 @@ pub trait Backend {
     /// For `opnew_purge` and `malloc_trim`. Returns how many bytes went back to the kernel.
     fn purge() -> usize {
         opnew_heap::purge()
+    }
+
+    /// Another copy of opnew's separate heaps, to be used in place of this one's.
+    fn borrowed_heaps() -> Option<&'static HeapCalls> {
+        None
     }
 
     /// Whether arenas and separate heaps must allocate each object through the backend.

@@ -6,7 +6,10 @@
 #[macro_export]
 macro_rules! export_allocator {
     ($backend:ty) => {
-        $crate::export_allocator!(@common $backend, "opnew_host_1", {
+        $crate::export_allocator!(@common $backend, {
+            #[unsafe(export_name = "opnew_host_1")]
+            static HOST: Host = Host::of::<B>();
+
             extern "C" fn before_dlopen(flags: c_int) -> usize {
                 $crate::exported::dlopen(flags, REPLACING)
             }
@@ -34,15 +37,23 @@ macro_rules! export_allocator {
         });
     };
     ($backend:ty, archive) => {
+        // An executable exports no names of opnew's own, so other copies find this one by a note.
         ::core::arch::global_asm!(
-            ".weak opnew_linked_host_1",
-            ".set opnew_linked_host_1, __opnew_host",
+            ".pushsection .note.opnew,\"a\",@note",
+            ".balign 4",
+            ".4byte 6, 4, {kind}",
+            ".asciz \"opnew\"",
+            ".balign 4",
+            ".4byte {serving} - .",
+            ".popsection",
+            kind = const $crate::exported::Host::NOTE,
+            serving = sym $crate::Production::serving,
         );
-        $crate::export_allocator!(@common $backend, "__opnew_host", {
+        $crate::export_allocator!(@common $backend, {
             const _: &[&str] = REPLACING;
         });
     };
-    (@common $backend:ty, $host:literal, { $($extra:tt)* }) => {
+    (@common $backend:ty, { $($extra:tt)* }) => {
         // What the linker or loader binds each name to, in the order of `replacements::NAMES`.
         ::core::arch::global_asm!(
             ".pushsection .data.rel.ro.__opnew_operator_bindings,\"aw\"",
@@ -61,9 +72,6 @@ macro_rules! export_allocator {
             type B = $backend;
             type P = *mut u8;
             const UNSIZED: usize = $crate::Release::UNSIZED;
-
-            #[unsafe(export_name = $host)]
-            static HOST: Host = Host::of::<B>();
 
             $crate::entry_points! {
                 const REPLACING;
@@ -130,11 +138,11 @@ macro_rules! export_allocator {
                 "opnew_arena_destroy" (arena: &Arena<B>) -> () = arena.destroy();
                 "opnew_arena_usage" (arena: &Arena<B>) -> RegionUsage = arena.usage();
 
-                "opnew_heap_create" (or: OnFailure) -> P = heap_create::<B>(or);
-                "opnew_heap_allocate" (heap: &Heap, size: usize, align: usize, or: OnFailure) -> P = heap_allocate::<B>(heap, size, align, or);
-                "opnew_heap_reset" (heap: &Heap) -> () = heap.reset::<B>();
-                "opnew_heap_destroy" (heap: ::core::ptr::NonNull<Heap>) -> () = Heap::destroy::<B>(heap);
-                "opnew_heap_usage" (heap: &Heap) -> RegionUsage = heap.usage();
+                "opnew_heap_create" (or: OnFailure) -> P = HeapCalls::with::<B, _>(|calls| (calls.create)(or));
+                "opnew_heap_allocate" (heap: &Heap, size: usize, align: usize, or: OnFailure) -> P = HeapCalls::with::<B, _>(|calls| (calls.allocate)(heap, size, align, or));
+                "opnew_heap_reset" (heap: &Heap) -> () = HeapCalls::with::<B, _>(|calls| (calls.reset)(heap));
+                "opnew_heap_destroy" (heap: ::core::ptr::NonNull<Heap>) -> () = HeapCalls::with::<B, _>(|calls| (calls.destroy)(heap));
+                "opnew_heap_usage" (heap: &Heap) -> RegionUsage = HeapCalls::with::<B, _>(|calls| (calls.usage)(heap));
             }
 
             $($extra)*

@@ -1,13 +1,15 @@
 //! One heap a process.
 //!
 //! An executable's own symbols beat a preloaded library's. So a copy of opnew that is linked in
-//! looks for a [`Host`] at its first call, and then sends everything there.
+//! looks for a [`Host`] at its first call, and then sends everything there. A copy that is loaded
+//! later goes where the executable's went.
 
 use crate::foreign::debugger::Debugger;
+use crate::regions::HeapCalls;
 use crate::{Backend, Release, Request, Usage, replacements};
 use core::ptr::NonNull;
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use opnew_heap::Follower;
-use opnew_sys::bound_address;
 use opnew_sys::elf::{self, Module};
 
 type Welcome = extern "C" fn(usize, usize, Option<Follower>);
@@ -23,6 +25,7 @@ pub struct Host {
     pub(crate) usage: extern "C" fn() -> Usage,
     pub(crate) purge: extern "C" fn() -> usize,
     pub(crate) sees_every_block: extern "C" fn() -> bool,
+    heaps: HeapCalls,
     /// Takes the range of the guest's entry points, and how to share the thread caches with it.
     welcome: Welcome,
 }
@@ -39,9 +42,13 @@ macro_rules! in_c {
     }};
 }
 
+static IS_LIBRARY: AtomicBool = AtomicBool::new(false);
 static DEBUGGER: Host = Host::of::<Debugger>();
 
 impl Host {
+    /// The kind of the archive's note. It holds the distance to a function that names a host.
+    pub const NOTE: u32 = 1;
+
     pub const fn of<B: Backend>() -> Self {
         Self {
             allocate: in_c!(allocate(request: Request) -> Option<NonNull<u8>>),
@@ -52,6 +59,7 @@ impl Host {
             usage: in_c!(usage() -> Usage),
             purge: in_c!(purge() -> usize),
             sees_every_block: in_c!(sees_every_block() -> bool),
+            heaps: HeapCalls::of::<B>(),
             welcome,
         }
     }
@@ -61,12 +69,24 @@ impl Host {
         if Debugger::is_present() {
             return Some(&DEBUGGER);
         }
-        // The first shared library, or else an archive that is linked beside `opnew::Global`.
-        let address = elf::find_module(|module| module.symbol(c"opnew_host_1"))
-            .or(bound_address!("opnew_linked_host_1"))?;
-        // SAFETY: the export macro defines both names as a `Host`.
-        let host = unsafe { &*(address as *const Self) };
-        (!core::ptr::fn_addr_eq(host.welcome, welcome as Welcome)).then_some(host)
+        let is_another = |host: &&Self| !core::ptr::fn_addr_eq(host.welcome, welcome as Welcome);
+        Self::of_executable()
+            .filter(is_another)
+            .or_else(|| Self::of_first_library().filter(is_another))
+    }
+
+    fn of_executable() -> Option<&'static Self> {
+        let note = elf::find_module(Some)?.note(c"opnew", Self::NOTE)?;
+        let distance = i32::from_le_bytes(*note.first_chunk()?);
+        let address = note.as_ptr().addr().wrapping_add(distance as usize);
+        // SAFETY: the export macro points the note at `Production::serving`.
+        Some(unsafe { core::mem::transmute::<usize, extern "C" fn() -> &'static Self>(address) }())
+    }
+
+    fn of_first_library() -> Option<&'static Self> {
+        let address = elf::find_module(|module| module.symbol(c"opnew_host_1"))?;
+        // SAFETY: the export macro defines the name as a `Host`, in a library that stays loaded.
+        Some(unsafe { &*(address as *const Self) })
     }
 
     /// Tells the host that this copy's entry points are no replacements of the program's, and
@@ -77,10 +97,21 @@ impl Host {
         }
         replacements::open_gates();
         let [start, end] = replacements::own_entry_points();
-        // A library may be unloaded, and then the host could not call it.
         let is_executable = Module::containing(start).is_some_and(|module| module.name.is_empty());
+        IS_LIBRARY.store(!is_executable, Relaxed);
+        // A library may be unloaded, and then the host could not call it.
         (self.welcome)(start, end, is_executable.then_some(opnew_heap::follow));
     }
+
+    /// The host's separate heaps, if this copy is in a library: `delete` would never reach its own.
+    pub(crate) fn heaps_for_library(&self) -> Option<&HeapCalls> {
+        IS_LIBRARY.load(Relaxed).then_some(&self.heaps)
+    }
+}
+
+/// Makes the executable's copy hand over now, so that it is not taken for the program's own allocator.
+pub fn greet_linked_copy() {
+    Host::of_executable();
 }
 
 extern "C" fn welcome(start: usize, end: usize, follower: Option<Follower>) {

@@ -16,6 +16,7 @@ mod replacements;
 
 pub use backend::{Backend, Form, MIN_ALIGN, Release, Request};
 pub use foreign::glibc;
+pub use host::greet_linked_copy;
 pub use opnew_heap::Usage;
 pub use production::Production;
 pub use regions::{Arena, RegionUsage};

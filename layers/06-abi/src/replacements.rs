@@ -142,7 +142,15 @@ pub fn own_entry_points() -> [usize; 2] {
     [start, end]
 }
 
+/// Only the copy that the names are bound to matters.
 pub fn note_guest(entry_points: Range<usize>) {
+    let is_guests = |(slot, name): (&AtomicUsize, _)| match slot.load(Relaxed) {
+        0 => false,
+        bound => entry_points.contains(&definition(name, bound)),
+    };
+    if !any() || !REPLACED.iter().zip(NAMES).any(is_guests) {
+        return;
+    }
     GUEST[0].store(entry_points.start, Relaxed);
     GUEST[1].store(entry_points.end, Relaxed);
     survey();

@@ -56,6 +56,7 @@ pub(crate) fn owns_memory() -> bool {
 }
 
 fn note_replacements() {
+    opnew_abi::greet_linked_copy();
     let replaced = opnew_abi::replacements();
     if replaced.operators_new || replaced.operators_delete {
         totals().note(Gap::OwnOperators);

@@ -10,9 +10,11 @@ using std::printf;
 constexpr int LIVE = 10000;
 static std::exception_ptr held[LIVE];
 
+// The stack, too, needs address space to grow.
+NOINLINE static void grow_stack() { opaque(std::memset(__builtin_alloca(128 << 10), 0, 128 << 10)); }
+
 NOINLINE static void exhaust_memory() {
-  // The stack, too, needs address space to grow.
-  opaque(std::memset(__builtin_alloca(128 << 10), 0, 128 << 10));
+  grow_stack();
   for (std::size_t size = 1 << 24; size > 1024; size /= 2) {
     while (opaque(std::malloc(size))) {}
   }

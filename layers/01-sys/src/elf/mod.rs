@@ -2,6 +2,7 @@
 //!
 //! `dlsym` cannot serve: it allocates, and does not see libraries opened with `RTLD_LOCAL`.
 
+mod notes;
 mod scope;
 mod symbols;
 
@@ -23,7 +24,12 @@ pub struct Module {
 ///
 /// This takes the lock on the loader's list, so hold no lock that `malloc` or `free` needs.
 pub fn find_module<T>(mut visit: impl FnMut(Module) -> Option<T>) -> Option<T> {
-    type Step<'a> = &'a mut dyn FnMut(Module) -> bool;
+    find_with_thread_block(|module, _| visit(module))
+}
+
+/// As [`find_module`], and tells whether the calling thread has the module's thread-local block yet.
+pub fn find_with_thread_block<T>(mut visit: impl FnMut(Module, bool) -> Option<T>) -> Option<T> {
+    type Step<'a> = &'a mut dyn FnMut(Module, bool) -> bool;
     unsafe extern "C" fn each(info: *mut dl_phdr_info, _: usize, step: *mut c_void) -> c_int {
         // SAFETY: the loader describes a mapped module, and `step` is the closure below.
         unsafe {
@@ -33,12 +39,12 @@ pub fn find_module<T>(mut visit: impl FnMut(Module) -> Option<T>) -> Option<T> {
                 name: if info.dlpi_name.is_null() { c"" } else { CStr::from_ptr(info.dlpi_name) },
                 segments: core::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()),
             };
-            (*step.cast::<Step>())(module).into()
+            (*step.cast::<Step>())(module, !info.dlpi_tls_data.is_null()).into()
         }
     }
     let mut answer = None;
-    let mut step: Step = &mut |module| {
-        answer = visit(module);
+    let mut step: Step = &mut |module, has_block| {
+        answer = visit(module, has_block);
         answer.is_some()
     };
     // SAFETY: `each` matches the data, which outlives the call.
@@ -91,6 +97,14 @@ impl Module {
     /// The loaded segment that holds `address`.
     pub fn segment_at(&self, address: usize) -> Option<&'static Elf64_Phdr> {
         self.segments_of(libc::PT_LOAD).find(|segment| self.addresses(segment).contains(&address))
+    }
+
+    /// The whole segment that holds `address`.
+    pub fn readable_segment(&self, address: usize) -> Option<&'static [u8]> {
+        let segment = self.segment_at(address).filter(|found| found.p_flags & libc::PF_R != 0)?;
+        let range = self.addresses(segment);
+        // SAFETY: the loader mapped the whole segment.
+        Some(unsafe { core::slice::from_raw_parts(range.start as _, range.len()) })
     }
 
     pub fn contains(&self, address: usize) -> bool {

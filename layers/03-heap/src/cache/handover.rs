@@ -114,6 +114,10 @@ mod tests {
     }
 
     #[test]
+    #[expect(
+        clippy::arc_with_non_send_sync,
+        reason = "loom runs its threads on one of the system's"
+    )]
     fn a_cache_has_one_holder_and_is_never_lost() {
         let mut model = loom::model::Builder::new();
         model.preemption_bound = Some(3);

@@ -149,9 +149,11 @@ extern "C" fn move_out(_: *mut c_void) {
     lodging.inspect(|lodging| unsafe { lodging.leave() });
 }
 
+const NO_KEY: u32 = u32::MAX;
+const DELETED_KEY: u32 = NO_KEY - 1;
+static KEY: AtomicU32 = AtomicU32::new(NO_KEY);
+
 fn call_at_thread_exit() -> Option<()> {
-    const NO_KEY: u32 = u32::MAX;
-    static KEY: AtomicU32 = AtomicU32::new(NO_KEY);
     // SAFETY: plain pthread calls, on a key that was created here.
     unsafe {
         if KEY.load(Acquire) == NO_KEY {
@@ -161,6 +163,16 @@ fn call_at_thread_exit() -> Option<()> {
                 libc::pthread_key_delete(key);
             }
         }
-        (libc::pthread_setspecific(KEY.load(Acquire), ptr::dangling()) == 0).then_some(())
+        let key = KEY.load(Acquire);
+        (key != DELETED_KEY && libc::pthread_setspecific(key, ptr::dangling()) == 0).then_some(())
+    }
+}
+
+/// Leaves ending threads no call into this code, which may be about to be unloaded.
+pub fn stop_watching_threads() {
+    let key = KEY.swap(DELETED_KEY, AcqRel);
+    if key < DELETED_KEY {
+        // SAFETY: the key was created here, and is deleted once.
+        unsafe { libc::pthread_key_delete(key) };
     }
 }

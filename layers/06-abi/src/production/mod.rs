@@ -4,6 +4,8 @@ mod modes;
 mod report;
 mod role;
 
+use crate::host::Host;
+use crate::regions::HeapCalls;
 use crate::{Backend, Release, Request, Usage, glibc};
 use core::ptr::NonNull;
 use modes::Modes;
@@ -18,8 +20,15 @@ impl Production {
         role();
     }
 
-    /// Prints what `--stats` asked for.
+    /// The copy that serves this one's blocks, which may be itself.
+    pub extern "C" fn serving() -> &'static Host {
+        static OWN: Host = Host::of::<Production>();
+        if let Role::Guest(host) = role() { host } else { &OWN }
+    }
+
+    /// Runs at exit, or before this code is unloaded. Prints what `--stats` asked for.
     pub extern "C" fn finish() {
+        opnew_heap::stop_watching_threads();
         if let Role::Modes(modes) = role() {
             report::print(modes);
         }
@@ -85,6 +94,11 @@ impl Backend for Production {
 
     fn purge() -> usize {
         if let Role::Guest(host) = role() { (host.purge)() } else { opnew_heap::purge() }
+    }
+
+    #[inline(always)]
+    fn borrowed_heaps() -> Option<&'static HeapCalls> {
+        if let Role::Guest(host) = role() { host.heaps_for_library() } else { None }
     }
 
     fn sees_every_block() -> bool {

@@ -45,7 +45,7 @@ impl Heap {
 
     /// # Safety
     /// None of its blocks is used or released again.
-    pub unsafe fn reset<B: Backend>(&self) {
+    pub unsafe extern "C" fn reset<B: Backend>(&self) {
         // SAFETY: the caller's promise.
         unsafe {
             match &self.0 {
@@ -60,7 +60,7 @@ impl Heap {
 
     /// # Safety
     /// `heap` came from [`Heap::create`], and neither it nor its blocks are used again.
-    pub unsafe fn destroy<B: Backend>(heap: NonNull<Self>) {
+    pub unsafe extern "C" fn destroy<B: Backend>(heap: NonNull<Self>) {
         // SAFETY: the caller's promise.
         unsafe {
             heap.as_ref().reset::<B>();
@@ -70,7 +70,7 @@ impl Heap {
         }
     }
 
-    pub fn usage(&self) -> RegionUsage {
+    pub extern "C" fn usage(&self) -> RegionUsage {
         let listed = || [registry::bytes(self.name()); 2].into();
         let (used_bytes, reserved_bytes) = self.0.as_ref().map_or_else(listed, SeparateHeap::usage);
         RegionUsage { used_bytes, reserved_bytes }

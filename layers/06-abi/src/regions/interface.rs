@@ -3,7 +3,7 @@
 #![allow(clippy::missing_safety_doc)]
 
 use super::arena::Finisher;
-use super::{Arena, Heap, claim, stated};
+use super::{Arena, claim, stated};
 use crate::malloc::pop_any;
 use crate::operators::{Variant, Wanted, until_allocated};
 use crate::{Backend, Form, MIN_ALIGN, Release, Request};
@@ -17,13 +17,13 @@ pub struct OnFailure(u32);
 
 impl OnFailure {
     #[inline]
-    fn variant(self) -> Variant {
+    pub(super) fn variant(self) -> Variant {
         Variant::ALIGNED.and(if self.0 == 0 { Variant::PLAIN } else { Variant::NOTHROW })
     }
 }
 
 #[inline]
-fn pointer<T>(found: Option<NonNull<T>>) -> *mut u8 {
+pub(super) fn pointer<T>(found: Option<NonNull<T>>) -> *mut u8 {
     found.map_or(null_mut(), |found| found.as_ptr().cast())
 }
 
@@ -111,35 +111,4 @@ pub unsafe fn arena_defer<B: Backend>(
     }
     let (size, context) = (ptr::from_ref(finisher) as usize, ptr::from_ref(arena) as usize);
     until_allocated(Wanted { size, align: 1, variant: on_failure.variant(), context }, attempt::<B>)
-}
-
-#[inline(always)]
-pub fn heap_create<B: Backend>(on_failure: OnFailure) -> *mut u8 {
-    extern "C" fn attempt<B: Backend>(_: usize, _: usize, _: Variant, _: usize) -> *mut u8 {
-        pointer(Heap::create::<B>())
-    }
-    until_allocated(
-        Wanted { size: 0, align: 1, variant: on_failure.variant(), context: 0 },
-        attempt::<B>,
-    )
-}
-
-#[inline(always)]
-pub fn heap_allocate<B: Backend>(
-    heap: &Heap,
-    size: usize,
-    align: usize,
-    on_failure: OnFailure,
-) -> *mut u8 {
-    extern "C" fn attempt<B: Backend>(
-        size: usize,
-        align: usize,
-        _: Variant,
-        heap: usize,
-    ) -> *mut u8 {
-        // SAFETY: the context is the heap.
-        pointer(unsafe { &*(heap as *const Heap) }.allocate::<B>(size, align))
-    }
-    let context = ptr::from_ref(heap) as usize;
-    until_allocated(Wanted { size, align, variant: on_failure.variant(), context }, attempt::<B>)
 }

@@ -4,12 +4,14 @@
 
 mod arena;
 mod heap;
+mod heap_calls;
 mod interface;
 mod registry;
 mod stack;
 
 pub use arena::{Arena, Finisher};
 pub use heap::Heap;
+pub use heap_calls::HeapCalls;
 pub use interface::*;
 pub(crate) use registry::{claim, may_claim};
 
