@@ -1,9 +1,10 @@
-/* The kernel maps a library's code 64 KiB at a time. With the code that most programs never run in
-   one place, a process that only allocates never maps it. */
+/* The kernel maps a library's code in large pieces, but never past the end of a segment. With the
+   code that most programs never run in a segment of its own, they never map it. */
 SECTIONS {
-  .text.seldom : {
+  .text.seldom ALIGN(0x1000) : {
     *(.text.*opnew_throw* .text.*opnew_unwind* .text.*gimli* .text.*hashbrown* .text.*3fmt*
-      .text.*7regions* .text.*7foreign* .text.*5modes* .text.*6report*)
+      .text.*7regions* .text.*7foreign5glibc* .text.*8deepbind* .text.*9bad_alloc* .text.*8separate*
+      .text.*5modes* .text.*6report*)
   }
 }
-INSERT AFTER .text;
+INSERT AFTER .gcc_except_table;

@@ -10,6 +10,9 @@ use crate::shelf::{Shelf, Shortage};
 use core::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 
 const PER_PROCESSOR: usize = 4;
+const NEIGHBOURS: usize = 4;
+/// Two threads' blocks of this size would too often share a cache line.
+const LARGEST_PRIVATE: usize = 128;
 
 static SHELVES: [Shelf; SHELF_WORDS] = [const { Shelf::new(false) }; _];
 static USERS: [AtomicU32; SHELF_WORDS] = [const { AtomicU32::new(0) }; _];
@@ -40,6 +43,13 @@ impl Seat {
 
     pub fn leave(self) {
         USERS[self.0].fetch_sub(1, Relaxed);
+    }
+
+    /// Where to take blocks of a class that the thread has little use for. Neighbours share slabs
+    /// of those, or each would keep a nearly empty slab of every class.
+    pub fn for_light_use(self, class: Class) -> Self {
+        let is_shared = class.size() > LARGEST_PRIVATE && !SHELVES[self.0].is_stocked(class);
+        if is_shared { Self(self.0 / NEIGHBOURS * NEIGHBOURS) } else { self }
     }
 
     /// As [`Shelf::take`], but uses up what ended threads left before it adds a slab.

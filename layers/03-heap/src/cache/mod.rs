@@ -94,10 +94,13 @@ impl Cache {
         let wanted = self.policies[class.index()].ran_empty(class);
         self.sweep_if_asked();
         self.set_level(class, wanted);
-        let (batch, source) = (self.policies[class.index()].batch(class), self.source);
+        let (policy, source) = (self.policies[class.index()], self.source);
         let mut single = [Block::NONE];
-        let slots = self.stack(class).get_mut(..batch).unwrap_or(&mut single);
+        let slots = self.stack(class).get_mut(..policy.batch(class)).unwrap_or(&mut single);
         let taken = match source {
+            Source::Seat(seat) if policy.is_lightly_used(class) => {
+                seat.for_light_use(class).take(class, slots)
+            }
             Source::Seat(seat) => seat.take(class, slots),
             Source::Separate(shelf) => shelf.take(class, slots, Shortage::AddSlabs),
         };
@@ -106,6 +109,7 @@ impl Cache {
         }
         let block = slots[taken.checked_sub(1)?];
         self.set_height(class, taken - 1);
+        self.policies[class.index()].note_refill(taken);
         block.pointer()
     }
 

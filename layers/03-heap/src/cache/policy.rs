@@ -1,9 +1,11 @@
 //! How many blocks a thread may cache of one class.
 //!
-//! A bin starts small and doubles up to its usual size as it is used. It grows further only while
-//! it keeps running both empty and full, and shrinks again when a big structure is being freed.
+//! A bin starts small and doubles up to its usual size. It grows further only while it keeps
+//! running both empty and full, and shrinks again when a big structure is being freed. Each
+//! doubling must be earned: recent misses have to cost about what faulting in the memory would.
 
 use crate::class::Class;
+use opnew_sys::clock;
 
 /// A bin of level `n` has `2^n` slots, and so holds one block fewer. Level 0 has no stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,20 +53,51 @@ pub struct Policy {
     flushed: u32,
     /// The bin's height at the last sweep, or `MISSED` if it has run empty or full since.
     swept_height: u16,
+    /// What the misses of the current period have cost, counted in blocks moved.
+    missed: u32,
+    period: u16,
+    /// Blocks taken from shelves, less those given back.
+    drawn: u32,
 }
+
+/// A miss costs as much as moving this many more blocks.
+const MISS_OVERHEAD: usize = 48;
+/// Moving one block costs as much as faulting in this many bytes.
+const BYTES_PER_MOVE: usize = 8;
+const PERIOD_MILLISECONDS: u128 = 8;
+const LIGHT_USE: usize = 32 << 10;
 
 const MISSED: u16 = u16::MAX;
 
 impl Policy {
-    pub const NEW: Self =
-        Self { level: Level::NONE, scattered: false, flushed: 0, swept_height: 0 };
+    pub const NEW: Self = Self {
+        level: Level::NONE,
+        scattered: false,
+        flushed: 0,
+        swept_height: 0,
+        missed: 0,
+        period: 0,
+        drawn: 0,
+    };
 
     /// The level to have after running empty.
     pub fn ran_empty(&mut self, class: Class) -> Level {
         self.swept_height = MISSED;
         let swings = core::mem::take(&mut self.flushed) > 0;
         let ceiling = if swings { Level::highest(class) } else { Level::usual(class) };
-        if self.level < ceiling { self.level.doubled(class) } else { self.level }
+        self.after_miss(class, ceiling)
+    }
+
+    fn after_miss(&mut self, class: Class, ceiling: Level) -> Level {
+        self.missed = self.missed.saturating_add((MISS_OVERHEAD + self.batch(class)) as u32);
+        let price = self.level.capacity() * class.size() / BYTES_PER_MOVE;
+        if self.level >= ceiling || (self.missed as usize) < price {
+            return self.level;
+        }
+        let period = (clock::coarse_now().as_millis() / PERIOD_MILLISECONDS) as u16;
+        let is_recent = period.wrapping_sub(core::mem::replace(&mut self.period, period)) <= 1;
+        self.missed = 0;
+        if is_recent || self.level == Level::NONE { self.level.doubled(class) } else { self.level }
     }
 
     /// How many blocks an empty bin takes.
@@ -77,7 +110,7 @@ impl Policy {
         self.swept_height = MISSED;
         let usual = Level::usual(class);
         if self.flushed as usize <= 2 * Level::highest(class).slots() {
-            if self.level < usual { self.level.doubled(class) } else { self.level }
+            self.after_miss(class, usual)
         } else if self.scattered {
             // Each block that stays cached would keep a whole slab from being freed.
             usual.min(Level(5))
@@ -91,7 +124,16 @@ impl Policy {
         if self.flushed == 0 { self.level.capacity() / 2 } else { 0 }
     }
 
+    pub fn is_lightly_used(&self, class: Class) -> bool {
+        (self.drawn as usize) * class.size() < LIGHT_USE
+    }
+
+    pub fn note_refill(&mut self, blocks: usize) {
+        self.drawn = self.drawn.saturating_add(blocks as u32);
+    }
+
     pub fn note_flush(&mut self, blocks: usize, runs: usize) {
+        self.drawn = self.drawn.saturating_sub(blocks as u32);
         self.flushed = self.flushed.saturating_add(blocks as u32);
         self.scattered = runs > blocks / 2;
     }

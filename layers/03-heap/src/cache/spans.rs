@@ -2,6 +2,7 @@
 
 use super::budget::Budget;
 use crate::block::stop_at_bad_release;
+use crate::map::GRANULE;
 use crate::span::Span;
 use crate::store::Store;
 use core::ptr;
@@ -22,11 +23,43 @@ pub struct SpanCache {
     bytes: usize,
     /// What the budget was asked for. It falls only at a sweep, as the budget is shared.
     allowed: usize,
+    scratch: Scratch,
+}
+
+/// Tells whether the thread releases each large block before it takes the next. A block that is
+/// far too long then does no harm, and each wrong guess doubles the evidence that the next needs.
+struct Scratch {
+    /// The requested size of the last block, until it is back.
+    awaited: usize,
+    streak: u32,
+    needed: u32,
+}
+
+impl Scratch {
+    /// Notes that a block is being taken, and tells whether it is likely to come straight back.
+    fn take(&mut self, size: usize) -> bool {
+        if core::mem::replace(&mut self.awaited, size) != 0 {
+            if self.streak >= self.needed {
+                self.needed = self.needed.saturating_mul(2);
+            }
+            self.streak = 0;
+        } else {
+            self.streak = self.streak.saturating_add(1);
+        }
+        self.streak >= self.needed
+    }
 }
 
 impl SpanCache {
-    pub const NEW: Self =
-        Self { spans: [None; _], lengths: [0; _], count: 0, idle: 0, bytes: 0, allowed: 0 };
+    pub const NEW: Self = Self {
+        spans: [None; _],
+        lengths: [0; _],
+        count: 0,
+        idle: 0,
+        bytes: 0,
+        allowed: 0,
+        scratch: Scratch { awaited: 0, streak: 0, needed: 64 },
+    };
 
     pub fn bytes(&self) -> usize {
         self.bytes
@@ -34,7 +67,7 @@ impl SpanCache {
 
     /// The newest span that holds `size` bytes with little to spare.
     pub fn take(&mut self, size: usize, align: usize) -> Option<&'static Span> {
-        let spare = (size / 8).max(crate::map::GRANULE - 1);
+        let spare = if self.scratch.take(size) { LONGEST } else { (size / 8).max(GRANULE - 1) };
         let fits = |&index: &usize| {
             (self.lengths[index] as usize).checked_sub(size).is_some_and(|extra| extra <= spare)
                 && self.spans[index].is_some_and(|span| span.start() & (align - 1) == 0)
@@ -45,6 +78,9 @@ impl SpanCache {
     /// Keeps `span`, or else gives it back to the store.
     pub fn give(&mut self, span: &'static Span, budget: &mut Budget) {
         let length = span.length();
+        if self.scratch.awaited == span.count() {
+            self.scratch.awaited = 0;
+        }
         if self.spans[..self.count].iter().flatten().any(|&cached| ptr::eq(cached, span)) {
             stop_at_bad_release(span.start());
         }
