@@ -10,6 +10,7 @@ use core::ptr::NonNull;
 use opnew_abi::{Backend, Form, Release, Request};
 use opnew_format::StackId;
 use opnew_format::profile::Origin;
+use opnew_format::trace::Stage;
 use opnew_throw::Exception;
 
 pub struct Profiler;
@@ -165,14 +166,10 @@ pub fn take_stock(is_exiting: bool) {
     }
 }
 
-pub fn thrown(exception: &Exception, stack: StackId) {
-    if let Some(mut entered) = Entered::enter() {
-        ledger::lock(&mut entered).throws.thrown(exception, stack);
-    }
-}
-
-pub fn caught(exception: &Exception, stack: StackId) {
-    if let Some(mut entered) = Entered::enter() {
-        ledger::lock(&mut entered).throws.caught(exception, stack);
+pub fn exception(stage: Stage, exception: &Exception, stack: StackId) {
+    if let Some(mut entered) = Entered::enter()
+        && ledger::lock(&mut entered).throws.note(stage, exception, stack).is_none()
+    {
+        opnew_record::current().mark_incomplete();
     }
 }

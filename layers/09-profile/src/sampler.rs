@@ -42,6 +42,11 @@ fn reaches_point(size: usize) -> bool {
     true
 }
 
+/// For forked children, which would otherwise all pick the same blocks.
+pub extern "C" fn start_afresh() {
+    countdown::set(0);
+}
+
 fn draw() {
     // The clock differs between threads and forked children, where a generator's state would not.
     let uniform = fraction(mix(mix(0, clock::ticks()), countdown::get() as u64));

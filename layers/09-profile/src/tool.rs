@@ -6,6 +6,7 @@ use crate::tracer::{self, Tracer};
 use crate::{sampler, tracked};
 use core::ptr::NonNull;
 use opnew_abi::{Backend, Form, Release, Request};
+use opnew_format::StackId;
 use opnew_format::profile::Origin;
 use opnew_format::trace::Stage;
 use opnew_heap::Gate;
@@ -23,7 +24,10 @@ pub extern "C" fn start() {
         owns_free: opnew_abi::owns_free,
     });
     match mode() {
-        Mode::Profile => profiler::take_stock(false),
+        Mode::Profile => {
+            opnew_sys::fork::in_every_child(sampler::start_afresh);
+            profiler::take_stock(false);
+        }
         Mode::Trace => drop(opnew_record::current()),
     }
 }
@@ -116,9 +120,8 @@ fn observe(stage: Stage, exception: &Exception, frame: Frame) {
     let stack = || unsafe { opnew_record::capture_from(frame) };
     match (mode(), stage) {
         (Mode::Trace, _) => tracer::exception(stage, exception, stack()),
-        (Mode::Profile, Stage::Thrown) => profiler::thrown(exception, stack()),
-        (Mode::Profile, Stage::Caught) => profiler::caught(exception, stack()),
-        (Mode::Profile, _) => {}
+        (Mode::Profile, Stage::Destroyed) => profiler::exception(stage, exception, StackId::NONE),
+        (Mode::Profile, _) => profiler::exception(stage, exception, stack()),
     }
 }
 

@@ -53,16 +53,19 @@ impl Backend for Tracer {
 
     #[inline(never)]
     unsafe fn resize(block: NonNull<u8>, size: usize) -> Option<NonNull<u8>> {
-        // Moving every time lets the old block's line be printed while its address is still its own.
         let request = Request::new(size, Form::Malloc);
-        let moved = Heap::allocate(request);
-        if let Some(moved) = moved {
-            // SAFETY: the caller's promise, and both blocks hold what is copied.
-            unsafe {
-                moved.copy_from_nonoverlapping(block, size.min(Heap::usable_size(block)));
-                Self::release(block, Release::new(request.form));
+        // SAFETY: the caller's promise, and both blocks hold what is copied.
+        let moved = unsafe {
+            if tracked::contains(block) {
+                // Moving lets the old block's line be printed while its address is still its own.
+                Heap::allocate(request).inspect(|moved| {
+                    moved.copy_from_nonoverlapping(block, size.min(Heap::usable_size(block)));
+                    Self::release(block, Release::new(request.form));
+                })
+            } else {
+                Heap::resize(block, size)
             }
-        }
+        };
         allocated(moved, request, Origin::Realloc);
         moved
     }

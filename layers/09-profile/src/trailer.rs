@@ -16,10 +16,11 @@ const SIZE_APART: u16 = u16::MAX;
 #[repr(C)]
 #[derive(Clone, Copy)]
 struct Packed {
+    /// First, since glibc lets a program get away with overrunning by a word, and no count rests on it.
+    birth_and_position: u64,
     site: SiteNumber,
     thread: ThreadNumber,
     slack: u16,
-    birth_and_position: u64,
 }
 
 /// Numbers the sites of a process, going on from those of the process that forked it.

@@ -68,3 +68,11 @@ pub struct CatchEntry {
     pub stack: StackId,
     pub throw: u32,
 }
+
+/// From the text of `/proc/PID/statm`. Leaves out code and the record, which are backed by files.
+pub fn anonymous_resident_bytes(statm: &[u8]) -> Option<u64> {
+    let mut pages =
+        str::from_utf8(statm).ok()?.split(' ').skip(1).map(|field| field.parse::<u64>().ok());
+    let (resident, from_files) = (pages.next()??, pages.next()??);
+    Some(resident.saturating_sub(from_files) * 4096)
+}

@@ -158,12 +158,7 @@ impl Ledger {
         counts.temporary += if is_temporary { weight } else { 0 };
         counts.outgrown += outgrown;
         counts.bytes_outgrown += outgrown * size;
-        // A sample that is alone says nothing of the blocks that were not picked.
-        self.orders.of(trailer.site, trailer.thread).remove(
-            trailer.position,
-            weight == 1 || is_temporary,
-            counts,
-        );
+        self.orders.of(trailer.site, trailer.thread).remove(trailer.position, counts);
 
         totals.live_bytes = totals.live_bytes.saturating_sub(size * weight);
         self.timeline.count_free(now, size, weight, totals);

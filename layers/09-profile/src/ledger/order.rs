@@ -49,9 +49,9 @@ impl Sequence {
     }
 
     #[inline(always)]
-    pub fn remove(&mut self, position: u32, counts_alone: bool, counts: &mut Counts) {
+    pub fn remove(&mut self, position: u32, counts: &mut Counts) {
         if self.live <= 1 {
-            counts.alone += u64::from(self.live == 1 && counts_alone);
+            counts.alone += u64::from(self.live == 1);
             *self = Self::new(self.site, self.thread);
             return;
         }
@@ -92,7 +92,7 @@ mod tests {
         for round in 0..400_000 {
             (0..round % 7).for_each(|_| live.push_back(sequence.push() % (1 << POSITION_BITS)));
             while live.len() > depth {
-                sequence.remove(live.remove(choose(live.len())).unwrap(), true, &mut counts);
+                sequence.remove(live.remove(choose(live.len())).unwrap(), &mut counts);
             }
         }
         let votes = [counts.newest_first, counts.oldest_first, counts.out_of_order];

@@ -9,6 +9,7 @@ use crate::thread::ThreadNumber;
 use crate::trailer::SiteNumber;
 use core::ptr::NonNull;
 use opnew_format::profile::{Origin, Sighting};
+use opnew_sys::pages::PAGE;
 use zerocopy::FromZeros;
 
 const SPECIMENS_PER_SITE: u8 = 4;
@@ -105,8 +106,10 @@ impl Watchlist {
         let specimen = &mut site.specimen;
         specimen.wanted -= 1;
         let is_large_enough = size >= WORD << u8::from(specimen.is_array);
+        // The program may protect a whole page of its block, as at the end of a fiber's stack.
+        let may_be_sealed = block.addr().get().is_multiple_of(PAGE) && size >= PAGE as u64;
         (specimen.address, specimen.thread) =
-            (if is_large_enough { block.addr().get() } else { 0 }, thread);
+            (if is_large_enough && !may_be_sealed { block.addr().get() } else { 0 }, thread);
         if let Some(slot) = specimen.vtable_slot() {
             // SAFETY: the block is new and holds the slot. It may still show its last tenant's class.
             unsafe { slot.write(0) };

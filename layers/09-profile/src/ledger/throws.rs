@@ -3,19 +3,38 @@
 use core::num::NonZeroU32;
 use opnew_format::StackId;
 use opnew_format::profile::{CATCH, CatchEntry, THROW, ThrowEntry};
+use opnew_format::trace::Stage;
 use opnew_record::{Column, Index, current, mix};
 use opnew_throw::Exception;
+
+const DESTROYED: NonZeroU32 = NonZeroU32::MAX;
 
 /// Zero bytes are no exceptions.
 pub struct Throws {
     throws: Entries<ThrowEntry>,
     catches: Entries<CatchEntry>,
-    /// The number of the throw entry of the last exception at each address.
+    /// The number of the throw entry of each live exception, or [`DESTROYED`].
     by_object: Index,
 }
 
 impl Throws {
-    pub fn thrown(&mut self, exception: &Exception, stack: StackId) -> Option<()> {
+    /// `None` if memory has run out.
+    pub fn note(&mut self, stage: Stage, exception: &Exception, stack: StackId) -> Option<()> {
+        let object = mix(0, exception.object() as u64);
+        let known = self.by_object.get(object).filter(|&number| number != DESTROYED);
+        match (stage, known) {
+            // One from `make_exception_ptr` is first seen when it is rethrown.
+            (Stage::Thrown, _) | (Stage::Rethrown, None) => {
+                let number = self.thrown(exception, stack)?;
+                self.by_object.insert(object, number)
+            }
+            (Stage::Caught, Some(throw)) => self.caught(throw.get() - 1, stack),
+            (Stage::Destroyed, Some(_)) => self.by_object.insert(object, DESTROYED),
+            _ => Some(()),
+        }
+    }
+
+    fn thrown(&mut self, exception: &Exception, stack: StackId) -> Option<NonZeroU32> {
         let key = mix(mix(0, stack.get().into()), exception.type_info() as u64);
         let (number, entry) = self.throws.find_or_add(key, || {
             current().publish(stack);
@@ -26,11 +45,10 @@ impl Throws {
             )
         })?;
         entry.count += 1;
-        self.by_object.insert(mix(0, exception.object() as u64), number)
+        Some(number)
     }
 
-    pub fn caught(&mut self, exception: &Exception, stack: StackId) -> Option<()> {
-        let throw = self.by_object.get(mix(0, exception.object() as u64))?.get() - 1;
+    fn caught(&mut self, throw: u32, stack: StackId) -> Option<()> {
         let (_, entry) =
             self.catches.find_or_add(mix(mix(0, stack.get().into()), throw.into()), || {
                 current().publish(stack);

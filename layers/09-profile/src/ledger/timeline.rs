@@ -2,8 +2,9 @@
 
 use crate::trailer::TRAILER_SIZE;
 use arrayvec::ArrayVec;
-use opnew_format::profile::{LANES, MAX_SLOTS, SLOT, Slot, Totals, coarsen, size_bucket};
-use opnew_sys::pages::PAGE;
+use opnew_format::profile::{
+    LANES, MAX_SLOTS, SLOT, Slot, Totals, anonymous_resident_bytes, coarsen, size_bucket,
+};
 use rustix::fs::{Mode, OFlags, open};
 
 /// Slots start at 16 µs.
@@ -22,6 +23,8 @@ pub struct Timeline {
     /// Without what the profiler itself needs.
     resident_bytes: u64,
     resident_due_ns: u64,
+    /// What a forked child had at its first look, which is its parent's.
+    inherited_bytes: u64,
 }
 
 impl Timeline {
@@ -94,15 +97,17 @@ impl Timeline {
     }
 
     fn note_resident(&mut self, now: u64, totals: &mut Totals) {
-        self.resident_due_ns = now + RESIDENT_EVERY_NS;
-        if let Some((slot, bytes)) = self
-            .slots
-            .get_mut((totals.slots as usize).wrapping_sub(1))
-            .zip(anonymous_resident_bytes())
+        let is_first = core::mem::replace(&mut self.resident_due_ns, now + RESIDENT_EVERY_NS) == 0;
+        if let Some((slot, bytes)) =
+            self.slots.get_mut((totals.slots as usize).wrapping_sub(1)).zip(own_resident_bytes())
         {
             let bytes = bytes.saturating_sub(
                 opnew_record::footprint() as u64 + self.trailers * TRAILER_SIZE as u64,
             );
+            if is_first && opnew_record::current().generation() > 1 {
+                self.inherited_bytes = bytes;
+            }
+            let bytes = bytes.saturating_sub(self.inherited_bytes);
             slot.resident_growth += bytes as i64 - self.resident_bytes as i64;
             self.resident_bytes = bytes;
             totals.peak_resident_bytes = totals.peak_resident_bytes.max(bytes);
@@ -110,16 +115,9 @@ impl Timeline {
     }
 }
 
-/// Leaves out code and the record, which are backed by files.
-fn anonymous_resident_bytes() -> Option<u64> {
+fn own_resident_bytes() -> Option<u64> {
     let file = open(c"/proc/self/statm", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty()).ok()?;
     let mut buffer = [0; 128];
     let length = rustix::io::read(file, &mut buffer).ok()?;
-    let mut pages = str::from_utf8(&buffer[..length])
-        .ok()?
-        .split(' ')
-        .skip(1)
-        .map(|field| field.parse::<u64>().ok());
-    let (resident, from_files) = (pages.next()??, pages.next()??);
-    Some(resident.saturating_sub(from_files) * PAGE as u64)
+    anonymous_resident_bytes(&buffer[..length])
 }
