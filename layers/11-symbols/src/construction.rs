@@ -8,12 +8,40 @@ const COOKIE_REACH: usize = 32;
 const CALL_OPCODE: u8 = 0xe8;
 const CALL_LENGTH: u64 = 5;
 
+/// The type of a `new` expression, by how it is known.
+pub enum Written {
+    /// The source names it, and its constructor follows the call.
+    Constructed(String),
+    /// It is the only class with a vtable that the line constructs.
+    Guessed(String),
+    /// Just as the source spells it.
+    Spelled(String),
+}
+
+impl Written {
+    pub fn into_name(self) -> String {
+        let (Self::Constructed(name) | Self::Guessed(name) | Self::Spelled(name)) = self;
+        name
+    }
+}
+
 impl Symbolizer {
-    /// The class that is built in the block which the call before `return_address` allocates.
-    ///
+    /// The type that is built in the block which the call before `return_address` allocates.
+    pub fn type_built_after(&mut self, return_address: Address) -> Option<Written> {
+        self.constructed_after(return_address).or_else(|| {
+            let site = self.stack([return_address]);
+            self.sources.type_after_new(site.first()?).map(Written::Spelled)
+        })
+    }
+
+    /// As [`Symbolizer::type_built_after`], but only where a constructor bears it out.
+    pub fn class_built_after(&mut self, return_address: Address) -> Option<String> {
+        self.constructed_after(return_address).map(Written::into_name)
+    }
+
     /// The same line also constructs arguments and temporaries. So the class must be the one that
     /// the source names after `new`, or without the source, the line's only one with a vtable.
-    pub fn class_built_after(&mut self, return_address: Address) -> Option<String> {
+    fn constructed_after(&mut self, return_address: Address) -> Option<Written> {
         let site = self.stack([return_address]);
         let expression = site.first().filter(|frame| frame.own && frame.line.is_some())?;
         let mut classes: Vec<String> = Vec::new();
@@ -22,30 +50,26 @@ impl Symbolizer {
             classes.extend(class.filter(|class| !classes.contains(class)));
         }
         let text = self.sources.line(expression).unwrap_or_default();
-        match types_after_new(&text).map(plain_name).collect::<Vec<_>>()[..] {
+        let known = match types_after_new(&text).map(plain_name).collect::<Vec<_>>()[..] {
             [name] if classes.iter().any(|class| plain_name(class) == name) => {
                 classes.retain(|class| plain_name(class) == name);
+                Written::Constructed
             }
             // Two blocks, and no telling which is whose.
             [_, _, ..] => return None,
             _ => {
                 let module = self.module_of(return_address)?;
                 classes.retain(|class| module.has_vtable(class));
+                Written::Guessed
             }
-        }
-        classes.pop().filter(|_| classes.is_empty())
-    }
-
-    /// The type after `new` as the source spells it, if the call's line has just one.
-    pub fn type_written_at(&mut self, return_address: Address) -> Option<String> {
-        let site = self.stack([return_address]);
-        self.sources.type_after_new(site.first()?)
+        };
+        classes.pop().filter(|_| classes.is_empty()).map(known)
     }
 
     /// The size of the cookie and the length in it, if the code after a call to `operator new[]`
     /// plainly stores a constant there before any constructor runs.
     pub fn cookie_stored_after(&mut self, return_address: Address) -> Option<(u64, u64)> {
-        self.class_built_after(return_address)?;
+        self.constructed_after(return_address)?;
         let depth = self.stack([return_address]).len();
         let module = self.module_of(return_address)?;
         let code = module.bytes_from(return_address.offset)?;
@@ -104,7 +128,11 @@ impl Sources {
     pub fn type_after_new(&self, frame: &Frame) -> Option<String> {
         let text = self.line(frame).filter(|_| frame.own)?;
         let mut types = types_after_new(&text);
-        types.next().filter(|_| types.next().is_none()).map(str::to_owned)
+        // In a template, a name that is not among the arguments is a parameter's, such as `T`.
+        let function = frame.function.as_deref().unwrap_or_default();
+        let signature = function.split('(').next().unwrap_or(function);
+        let is_concrete = |name: &&str| !signature.contains('<') || signature.contains(name);
+        types.next().filter(|_| types.next().is_none()).filter(is_concrete).map(str::to_owned)
     }
 }
 

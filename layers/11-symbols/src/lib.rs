@@ -19,11 +19,11 @@ mod symbol_table;
 mod symbolizer;
 mod text;
 
-pub use construction::constructed_class;
+pub use construction::{Written, constructed_class};
 pub use demangle::{demangle, demangle_type};
 pub use frame::{Frame, Stack, blamed_depth, first_own};
 pub use operators::hides_operator_new;
-pub use origin::{is_runtime_library, is_system_path};
+pub use origin::{file_name, is_runtime_library, is_system_path};
 pub use shorten::shorten;
 pub use source::{Sources, read_text};
 pub use symbolizer::{Address, ModuleId, Symbolizer};

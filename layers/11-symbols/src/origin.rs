@@ -109,6 +109,6 @@ fn is_allocation_function(function: &str) -> bool {
         || ALLOCATION_FUNCTIONS.contains(&function)
 }
 
-fn file_name(path: &str) -> &str {
+pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }

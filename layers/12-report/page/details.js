@@ -65,7 +65,7 @@ function showDetails(row) {
     ["At the peak", bytes(atPeak)],
     ["Live at exit", `${count(Math.max(0, allocations - row.frees))} blocks, ${bytes(atExit)}`],
     ["Order of release", row.order === "-" ? "too little freed to tell" : row.order],
-    ["Temporary", ofFrees(temporary)],
+    ["Temporary", `${count(temporary)} (${percent(temporary, allocations)})`],
     ["Replaced by a larger block", ofFrees(row.outgrown)],
     ["Freed by another thread", ofFrees(row.remote)],
   ];

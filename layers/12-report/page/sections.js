@@ -24,7 +24,7 @@ function showTiles() {
     [
       "Peak",
       bytes(peak_bytes),
-      `at ${duration(peak_ns)}${peak_resident_bytes ? `; ${bytes(peak_resident_bytes)} resident` : ""}`,
+      `at ${duration(peak_ns)}${peak_resident_bytes ? `; at most ${bytes(peak_resident_bytes)} resident` : ""}`,
     ],
     [
       "Live at exit",

@@ -1,6 +1,7 @@
 //! What to change, where the figures show that it would pay.
 
 use super::{Line, Report, short_name};
+use crate::collect::is_scalar;
 use crate::stored::{Owner, Usage};
 use crate::units::{bytes, count, duration, percent, share};
 use opnew_format::profile::Origin;
@@ -18,8 +19,16 @@ const SMALL: u64 = 512;
 const MIN_BURST: u64 = 100;
 
 const GROWING_CONTAINERS: [&str; 3] = ["vector<", "basic_string<", "unordered_"];
-const NODE_CONTAINERS: [&str; 6] =
-    ["_Rb_tree<", "__tree<", "_Hashtable<", "__hash_table<", "list<", "allocate_shared"];
+const NODE_CONTAINERS: [&str; 8] = [
+    "_Rb_tree<",
+    "__tree<",
+    "_Hashtable<",
+    "__hash_table<",
+    "list<",
+    "allocate_shared",
+    "make_shared",
+    "__shared_count<",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -109,8 +118,13 @@ fn for_busy_line(report: &Report, position: u32, line: &Line) -> Option<Advice> 
             percent(share(counts.frees, counts.allocations))
         )
     };
-    let (remedy, action, evidence) = if is_small_object && is_new_expression(report, line) {
-        let class = report.profile.text(line.type_name).map(short_name);
+    let class = report.profile.text(line.type_name).map(short_name);
+    let can_derive =
+        class.as_deref().is_none_or(|class| !class.starts_with("std::") && !is_scalar(class));
+    let (remedy, action, evidence) = if is_small_object
+        && can_derive
+        && is_new_expression(report, line)
+    {
         let action = class.map_or(
             "derive the class T that is built here from opnew::pooled<T>".to_owned(),
             |class| format!("derive {class} from opnew::pooled<{class}>"),
@@ -199,10 +213,9 @@ fn passes_through(report: &Report, line: &Line, classes: &[&str]) -> bool {
         .any(|name| classes.iter().any(|class| name.contains(class)))
 }
 
-/// Without debug information, a container may be inlined into what looks like the line's own call.
+/// Without debug information, a container or `make_shared` may be inlined into what looks like the line's own call.
 fn is_new_expression(report: &Report, line: &Line) -> bool {
-    let is_understood =
-        line.type_name.is_some() || line.place.is_some_and(|place| place.frame.line.is_some());
+    let is_understood = line.place.is_some_and(|place| place.frame.line.is_some());
     let profile = report.profile;
     let innermost = profile
         .frames_of(profile.sites[line.sites[0] as usize].stack)

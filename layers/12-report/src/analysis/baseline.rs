@@ -1,8 +1,9 @@
 //! What has changed since an earlier profile.
 
-use super::{Line, Report, file_name, short_name};
-use crate::stored::Usage;
+use super::{Line, Report, short_name};
+use crate::stored::{Owner, Usage};
 use crate::units::share;
+use opnew_symbols::file_name;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -47,13 +48,23 @@ pub(crate) struct Change {
 
 impl Comparison {
     pub(super) fn new(baseline: &Report, current: &Report) -> Self {
+        // A build without debug information names no files.
+        let with_files = [baseline, current].iter().all(|report| {
+            let mut own = report
+                .lines
+                .iter()
+                .filter_map(|line| line.place)
+                .filter(|place| place.frame.owner == Owner::Program);
+            own.any(|place| place.frame.file.is_some())
+        });
         let mut changes = FxHashMap::<_, Change>::default();
         for (report, is_current) in [(current, true), (baseline, false)] {
             for line in &report.lines {
-                let change = changes.entry(identity(report, line)).or_insert_with(|| Change {
-                    place: report.places.describe(line.place),
-                    ..Change::default()
-                });
+                let change =
+                    changes.entry(identity(report, line, with_files)).or_insert_with(|| Change {
+                        place: report.places.describe(line.place),
+                        ..Change::default()
+                    });
                 let type_name = report.profile.text(line.type_name).map(short_name);
                 let is_first =
                     change.before == Figures::default() && change.after == Figures::default();
@@ -84,10 +95,17 @@ impl Comparison {
 }
 
 /// What a rebuild keeps: the function, and the name of its file. Lines, addresses and folders move.
-fn identity<'a>(report: &Report<'a>, line: &Line) -> Option<(Option<&'a str>, Option<&'a str>)> {
+fn identity<'a>(
+    report: &Report<'a>,
+    line: &Line,
+    with_file: bool,
+) -> Option<(Option<&'a str>, Option<&'a str>)> {
     let place = line.place?;
     Some(match report.profile.text(place.frame.function) {
-        Some(function) => (Some(function), report.profile.text(place.frame.file).map(file_name)),
+        Some(function) => (
+            Some(function),
+            report.profile.text(place.frame.file).filter(|_| with_file).map(file_name),
+        ),
         None => (None, report.places.module_name(place)),
     })
 }

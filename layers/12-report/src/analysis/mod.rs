@@ -13,7 +13,7 @@ pub(crate) use baseline::{Comparison, Figures};
 pub(crate) use groups::{Line, TypeGroup};
 pub(crate) use order::Order;
 pub(crate) use phases::Phase;
-pub(crate) use places::{Place, Places, file_name, short_name};
+pub(crate) use places::{Place, Places, short_name};
 pub(crate) use timeline::Point;
 
 use crate::stored::{Profile, Throw, Usage};

@@ -19,15 +19,17 @@ impl Order {
     /// `None` if too little was freed to tell.
     pub fn of(counts: &Counts) -> Option<Self> {
         let telling = counts.newest_first + counts.oldest_first + counts.out_of_order;
-        let all = telling + counts.alone;
+        let is_telling = telling >= ENOUGH.max((telling + counts.alone) / 100);
         let dominates = |part: u64, whole: u64| part >= whole - whole / 4;
-        if telling >= ENOUGH.max(all / 100) && dominates(counts.oldest_first, telling) {
+        // A block that is alone fits every order: it may be one sample of many, or one turn of an
+        // unrolled loop. Only a temporary one is sure to be a stack of depth one.
+        let stacked = if dominates(counts.temporary, counts.frees) { counts.alone } else { 0 };
+        if is_telling && dominates(counts.oldest_first, telling) {
             Some(Self::Fifo)
-        } else if dominates(counts.newest_first + counts.alone, all) {
-            // One block at a time is a stack of depth one.
-            (all >= ENOUGH).then_some(Self::Lifo)
+        } else if dominates(counts.newest_first + stacked, telling + stacked) {
+            (telling + stacked >= ENOUGH).then_some(Self::Lifo)
         } else {
-            (telling >= ENOUGH).then_some(Self::Random)
+            is_telling.then_some(Self::Random)
         }
     }
 

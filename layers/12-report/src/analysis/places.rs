@@ -1,6 +1,7 @@
 //! The frame that a stack is blamed on.
 
 use crate::stored::{Call, Frame, ModuleId, NodeId, Owner, Profile};
+use opnew_symbols::file_name;
 use opnew_symbols::{display_path, printable, shorten};
 
 /// A line of source, or an instruction where the line is unknown.
@@ -100,8 +101,4 @@ fn short_path(path: &str) -> String {
         Some((at, _)) if at > 0 && path.starts_with('/') => format!("…{}", &path[at..]),
         _ => path.to_owned(),
     }
-}
-
-pub(crate) fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
 }

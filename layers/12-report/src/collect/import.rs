@@ -3,19 +3,31 @@
 use super::stacks::{Resolver, Stacks};
 use super::type_names::TypeNames;
 use crate::merge::{Builder, NO_SITE};
-use crate::stored::{Catch, Process, Profile, Site, Throw, Usage};
+use crate::stored::{Catch, Process, Profile, Run, Site, Throw, Usage};
 use opnew_format::profile::{
     self as entries, CatchEntry, Origin, SiteEntry, SizesEntry, Slot, ThrowEntry, Totals,
 };
 use opnew_reader::Record;
-use opnew_symbols::demangle_type;
+use opnew_symbols::{demangle_type, hides_operator_new};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::path::PathBuf;
+
+pub const PRIVATE_RUNTIME: &str = "has a private C++ runtime, as from -static-libstdc++, so its new counts as malloc, and its exceptions may be missing";
+
+/// What the command last saw of a running process.
+#[derive(Clone, Copy, Default)]
+pub(super) struct LastSeen {
+    pub at_ns: u64,
+    /// The most so far.
+    pub resident_bytes: u64,
+}
 
 pub(super) struct Importer {
     pub builder: Builder,
     resolver: Resolver,
     types: TypeNames,
     pids: FxHashSet<u32>,
+    private_runtimes: FxHashMap<PathBuf, bool>,
 }
 
 impl Importer {
@@ -27,24 +39,21 @@ impl Importer {
             resolver: Resolver::new(),
             types: TypeNames::default(),
             pids: FxHashSet::default(),
+            private_runtimes: FxHashMap::default(),
         }
     }
 
-    /// `running_at` is the time of reading, if the process has not ended.
-    pub fn add(&mut self, record: &Record, running_at: Option<u64>) {
-        self.add_notes(record);
-        let Some((totals, _)) = record.entries::<Totals>(entries::TOTALS).next() else { return };
-        if totals.crowded != 0 {
-            self.builder.note("There were so many distinct stacks that the later ones keep only their innermost calls.".to_owned());
-        }
-        if totals.has_own_malloc != 0 {
-            let program = record.process.executable.display();
-            self.builder.note(format!("{program} has its own malloc, whose blocks are missing."));
-        }
+    pub fn add(&mut self, record: &Record, last_seen: LastSeen) {
+        let totals = record.entries::<Totals>(entries::TOTALS).next().map(|(totals, _)| totals);
+        self.add_notes(record, totals.as_ref());
+        let Some(mut totals) = totals else { return };
+        // One that exits takes stock itself.
+        let last_seen = if record.process.exited { LastSeen::default() } else { last_seen };
+        totals.peak_resident_bytes = totals.peak_resident_bytes.max(last_seen.resident_bytes);
         let holds_peak = self.add_process(record, &totals);
         let mut stacks = self.resolver.stacks_of(record, &mut self.builder);
         let positions = self.add_sites(&mut stacks, holds_peak.then_some(totals.peak_epoch));
-        self.add_timeline(record, &totals, &positions, running_at);
+        self.add_timeline(record, &totals, &positions, last_seen.at_ns);
         self.add_throws(&mut stacks);
     }
 
@@ -60,17 +69,36 @@ impl Importer {
         nanoseconds.saturating_sub(self.builder.profile.run.started_ns)
     }
 
-    fn add_notes(&mut self, record: &Record) {
-        if record.process.incomplete {
-            self.builder.note(
-                "Some allocations are missing: there was no room left to record them.".to_owned(),
-            );
-        }
-        if record.process.unrecorded_children > 0 {
-            self.builder.note(
-                "Some forked processes are missing: they could not create their records."
-                    .to_owned(),
-            );
+    fn add_notes(&mut self, record: &Record, totals: Option<&Totals>) {
+        let (process, program) = (&record.process, record.process.executable.display());
+        let lacking = Run::LACKING;
+        let is_private = *self
+            .private_runtimes
+            .entry(process.executable.clone())
+            .or_insert_with_key(|path| hides_operator_new(path));
+        let notes = [
+            (
+                process.incomplete,
+                format_args!("{lacking} there was no room left to record everything."),
+            ),
+            (
+                process.unrecorded_children > 0,
+                format_args!("{lacking} some forked processes could not create their records."),
+            ),
+            (
+                totals.is_some_and(|totals| totals.has_own_malloc != 0),
+                format_args!("{lacking} {program} has its own malloc, whose blocks are missing."),
+            ),
+            (
+                totals.is_some_and(|totals| totals.crowded != 0),
+                format_args!(
+                    "There were so many distinct stacks that the later ones keep only their innermost calls."
+                ),
+            ),
+            (is_private, format_args!("{program} {PRIVATE_RUNTIME}.")),
+        ];
+        for (_, note) in notes.into_iter().filter(|&(applies, _)| applies) {
+            self.builder.note(note.to_string());
         }
     }
 
@@ -141,7 +169,7 @@ impl Importer {
         record: &Record,
         totals: &Totals,
         positions: &[u32],
-        running_at: Option<u64>,
+        last_seen_ns: u64,
     ) {
         let rebase = |(slot, _): (Slot, _)| {
             let start_ns = self.since_start(slot.start_ns);
@@ -152,7 +180,7 @@ impl Importer {
         // The timeline is the sum of all processes, so one that ends must take its memory out of it.
         let mut whole = Slot::default();
         slots.iter().for_each(|slot| whole.absorb(slot));
-        let end_ns = running_at.map_or(0, |now| self.since_start(now)).max(whole.end_ns);
+        let end_ns = self.since_start(last_seen_ns).max(whole.end_ns);
         let (growth, resident_growth) = (-whole.growth, -whole.resident_growth);
         slots.push(Slot { start_ns: end_ns, end_ns, growth, resident_growth, ..Slot::default() });
         self.builder.add_slots(slots.into_iter(), positions);

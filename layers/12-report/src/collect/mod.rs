@@ -8,15 +8,19 @@ mod import;
 mod stacks;
 mod type_names;
 
-pub(crate) use type_names::allocated_type;
+pub use import::PRIVATE_RUNTIME;
+pub(crate) use type_names::{allocated_type, is_scalar};
 
 use crate::stored::{Profile, ReadError, Run};
-use import::Importer;
+use import::{Importer, LastSeen};
+use opnew_format::profile::anonymous_resident_bytes;
 use opnew_reader::{Record, RecordDirectory, is_in_use, record_paths};
+use rustc_hash::FxHashMap;
+use std::collections::hash_map::Entry;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 const FOLDED: &str = "folded.opnew";
 /// Folding rewrites the profile, so it waits until that frees something.
@@ -26,6 +30,8 @@ const FOLD_AT_LEAST: usize = 64;
 pub struct Collector {
     directory: RecordDirectory,
     importer: Importer,
+    /// The process of each record that has been seen in use.
+    running: FxHashMap<PathBuf, (u32, LastSeen)>,
 }
 
 impl Collector {
@@ -33,7 +39,8 @@ impl Collector {
     pub fn start(command: Vec<String>, sample_interval: u64) -> io::Result<Self> {
         let run = Run { command, sample_interval, started_ns: now_ns(), ..Run::default() };
         let importer = Importer::new(Profile { run, ..Profile::default() });
-        let mut collector = Self { directory: RecordDirectory::create()?, importer };
+        let mut collector =
+            Self { directory: RecordDirectory::create()?, importer, running: FxHashMap::default() };
         collector.save_folded()?;
         Ok(collector)
     }
@@ -42,11 +49,32 @@ impl Collector {
         &self.directory
     }
 
+    /// To be called now and then while the run lasts.
+    pub fn look_in(&mut self) -> io::Result<()> {
+        let (running, finished): (Vec<_>, _) =
+            self.directory.paths()?.into_iter().partition(|path| is_in_use(path).unwrap_or(true));
+        running.into_iter().for_each(|path| _ = self.note_running(path));
+        self.fold(finished)
+    }
+
+    /// A process that is killed while it makes no calls cannot say how long it lived, or in how much memory.
+    fn note_running(&mut self, path: PathBuf) -> Option<()> {
+        let (pid, last_seen) = match self.running.entry(path) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let pid = Record::read_if_ready(new.key()).ok()??.process.pid;
+                new.insert((pid, LastSeen::default()))
+            }
+        };
+        last_seen.at_ns = now_ns();
+        let resident = anonymous_resident_bytes(&fs::read(format!("/proc/{pid}/statm")).ok()?)?;
+        last_seen.resident_bytes = last_seen.resident_bytes.max(resident);
+        Some(())
+    }
+
     /// Replaces the records of finished processes by their sum, so that a server that forks for
     /// each request fills no disk.
-    pub fn fold_finished(&mut self) -> io::Result<()> {
-        let mut finished = self.directory.paths()?;
-        finished.retain(|path| is_in_use(path).is_ok_and(|in_use| !in_use));
+    fn fold(&mut self, finished: Vec<PathBuf>) -> io::Result<()> {
         if finished.len() < FOLD_AT_LEAST {
             return Ok(());
         }
@@ -57,16 +85,18 @@ impl Collector {
             if let Some(record) = Record::read_if_ready(&path)?
                 && !is_in_use(&path)?
             {
-                self.importer.add(&record, None);
+                self.importer.add(&record, self.running.remove(&path).unwrap_or_default().1);
                 fs::remove_file(path)?;
             }
         }
         self.save_folded()
     }
 
-    /// The profile of the whole run.
-    pub fn finish(self) -> io::Result<Profile> {
-        add_records(self.importer, self.directory.path(), Some(now_ns()))
+    /// The profile of the whole run, and the records, which go when they are dropped.
+    pub fn finish(self) -> io::Result<(Profile, RecordDirectory)> {
+        let last_seen = |path: &Path| self.running.get(path).copied().unwrap_or_default().1;
+        let profile = add_records(self.importer, self.directory.path(), Some(now_ns()), last_seen)?;
+        Ok((profile, self.directory))
     }
 
     fn save_folded(&mut self) -> io::Result<()> {
@@ -89,20 +119,27 @@ pub fn snapshot(directory: &Path) -> Result<Profile, ReadError> {
         io::ErrorKind::NotFound => ReadError::Foreign,
         _ => error.into(),
     })?;
-    Ok(add_records(Importer::new(Profile::read(folded)?), directory, None)?)
+    Ok(add_records(Importer::new(Profile::read(folded)?), directory, None, |_| {
+        LastSeen::default()
+    })?)
 }
 
 fn add_records(
     mut importer: Importer,
     directory: &Path,
     ended_ns: Option<u64>,
+    last_seen: impl Fn(&Path) -> LastSeen,
 ) -> io::Result<Profile> {
     let mut running = 0;
     for path in record_paths(directory)? {
         if let Some(record) = Record::read_if_ready(&path)? {
             let is_running = !record.process.exited && is_in_use(&path)?;
             running += u64::from(is_running);
-            importer.add(&record, is_running.then(now_ns));
+            let seen = last_seen(&path);
+            importer.add(
+                &record,
+                LastSeen { at_ns: if is_running { now_ns() } else { seen.at_ns }, ..seen },
+            );
         }
     }
     if running > 0 {

@@ -4,7 +4,7 @@ use super::stacks::Stacks;
 use crate::merge::Builder;
 use crate::stored::{NodeId, Owner, TextId};
 use opnew_format::profile::{Origin, Sighting, SiteEntry};
-use opnew_symbols::{Address, Symbolizer};
+use opnew_symbols::{Address, Symbolizer, Written};
 use rustc_hash::FxHashMap;
 
 const ALLOCATORS: [&str; 3] = ["allocator<", "__new_allocator<", "new_allocator<"];
@@ -17,7 +17,7 @@ const SCALAR_WORDS: [&str; 9] =
 #[derive(Default)]
 pub(super) struct TypeNames {
     classes: FxHashMap<Address, Option<TextId>>,
-    built: FxHashMap<Address, Option<TextId>>,
+    written: FxHashMap<Address, Option<Written>>,
 }
 
 impl TypeNames {
@@ -35,23 +35,41 @@ impl TypeNames {
             allocated_type(frames.map(|frame| (profile.text(frame.function), frame.line.is_some())))
                 .map(str::to_owned)
         {
-            return Some(builder.text(&name));
+            return Some(builder.text(canonical(&name)));
         }
-        // A class may have no vtable, and one that was seen early may have been only a base.
-        if site.sighting < Sighting::SETTLED
-            && matches!(Origin::from_code(site.origin), Origin::New | Origin::NewArray)
-            && let Some(call) = stacks.innermost(site.stack)
-            && let Some(name) = *self.built.entry(call).or_insert_with(|| {
-                symbolizer.class_built_after(call).map(|name| builder.text(&name))
+        let is_new = matches!(Origin::from_code(site.origin), Origin::New | Origin::NewArray);
+        let written = stacks.innermost(site.stack).filter(|_| is_new).and_then(|call| {
+            self.written.entry(call).or_insert_with(|| symbolizer.type_built_after(call)).as_ref()
+        });
+        let vtable = stacks.address(site.vtable).filter(|_| site.sighting >= Sighting::EARLY);
+        let seen = vtable.and_then(|vtable| {
+            *self.classes.entry(vtable).or_insert_with(|| {
+                symbolizer
+                    .class_of_vtable(vtable)
+                    .map(|name| builder.text(canonical(unshared(&name))))
             })
-        {
-            return Some(name);
+        });
+        // Objects of one class have one size, so these blocks hold several.
+        let is_mixed =
+            Origin::from_code(site.origin) == Origin::New && site.smallest != site.largest;
+        // The vtable may be a first member's, or if it was seen early, a base's.
+        match written {
+            Some(Written::Constructed(name)) => Some(builder.text(canonical(name))),
+            Some(Written::Guessed(name)) if site.sighting < Sighting::SETTLED => {
+                Some(builder.text(canonical(name)))
+            }
+            Some(Written::Spelled(name)) if seen.is_none() => Some(builder.text(name)),
+            _ => seen.filter(|_| !is_mixed),
         }
-        let vtable = stacks.address(site.vtable).filter(|_| site.sighting >= Sighting::EARLY)?;
-        *self.classes.entry(vtable).or_insert_with(|| {
-            symbolizer.class_of_vtable(vtable).map(|name| builder.text(unshared(&name)))
-        })
     }
+}
+
+/// One name for what the two C++ libraries and their ABIs call a string.
+fn canonical(name: &str) -> &str {
+    let is_string = unqualified(name).is_some_and(|name| {
+        name.starts_with("basic_string<char, ") && name.ends_with("allocator<char> >")
+    });
+    if is_string { STRING } else { name }
 }
 
 /// The type that a stack allocates, from its innermost frames in the standard library.
@@ -86,10 +104,12 @@ fn hint(function: &str, is_exact: bool) -> Option<&str> {
         return None;
     }
     let (argument, _) = first_argument(name)?;
-    let is_scalar =
-        argument.ends_with('*') || argument.split(' ').all(|word| SCALAR_WORDS.contains(&word));
     // Without debug information, elements that allocate cannot be told from the vector that holds them.
-    (is_scalar || !is_vector).then(|| argument.trim_end_matches("[]").trim_end())
+    (is_scalar(argument) || !is_vector).then(|| argument.trim_end_matches("[]").trim_end())
+}
+
+pub(crate) fn is_scalar(name: &str) -> bool {
+    name.ends_with('*') || name.split(' ').all(|word| SCALAR_WORDS.contains(&word))
 }
 
 /// The object's type if `name` is a block of `make_shared`, and else `name`.

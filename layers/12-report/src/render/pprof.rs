@@ -26,6 +26,9 @@ pub fn pprof(profile: &Profile, output: &mut dyn Write) -> io::Result<()> {
     message.period = profile.run.sample_interval.clamp(1, i64::MAX as u64);
     message.duration_nanos = profile.run.duration_ns;
     message.add_code(profile);
+    // pprof names the profile after its first mapping.
+    let texts = &message.string_table;
+    message.mapping.sort_by_key(|mapping| texts[mapping.filename as usize].contains(".so"));
     let type_key = message.string("type");
     message.sample = profile.sites.iter().map(|site| sample(profile, site, type_key)).collect();
 

@@ -91,8 +91,9 @@ impl Page<'_> {
 
         let columns = self.options.width.saturating_sub(55).clamp(10, CHART_WIDTH);
         let resident = Some(process.peak_resident_bytes).filter(|&resident| resident > 0);
-        let resident =
-            resident.map(|resident| format!(", {} resident", bytes(resident))).unwrap_or_default();
+        let resident = resident
+            .map(|resident| format!("; at most {} resident", bytes(resident)))
+            .unwrap_or_default();
         self.line(&format!(
             "  heap       {} peak at {}{resident}",
             chart(&self.report.timeline, columns),

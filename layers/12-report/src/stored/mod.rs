@@ -12,6 +12,7 @@ pub use ids::{CallId, Id, ModuleId, NodeId, Table, TextId};
 
 use opnew_format::profile::{Counts, Origin, SizeHistogram, Slot, add_histogram};
 use serde::{Deserialize, Serialize};
+use std::ops::RangeInclusive;
 
 /// How one run, or several together, used the heap. Times count from the start of the run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -130,7 +131,24 @@ pub struct Catch {
     pub count: u64,
 }
 
+impl Run {
+    /// How a note begins if the counts are too low.
+    pub(crate) const LACKING: &str = "Incomplete:";
+
+    pub fn lacks_blocks(&self) -> bool {
+        self.notes.iter().any(|note| note.starts_with(Self::LACKING))
+    }
+}
+
 impl Profile {
+    /// Where the true peak lies. A sampled one is the highest of many noisy values, so it errs upward.
+    pub fn likely_peak(&self) -> RangeInclusive<u64> {
+        let (peak, interval) = (self.peak_bytes(), self.run.sample_interval);
+        let deviation = (peak.max(interval) as f64 * interval as f64).sqrt() as u64;
+        peak.saturating_sub(deviation.saturating_mul(4))
+            ..=peak.saturating_add(deviation.saturating_mul(3))
+    }
+
     /// The highest peak of any one process.
     pub fn peak_bytes(&self) -> u64 {
         self.processes.first().map_or(0, |process| process.peak_bytes)

@@ -10,7 +10,7 @@ use opnew_format::trace::{Answer, MESSAGE_SIZE, Mailbox};
 use opnew_reader::{Record, RecordDirectory, SharedRoot, is_in_use};
 use rustix::thread::futex;
 use std::collections::BTreeMap;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -32,7 +32,14 @@ pub struct Listener<'a> {
     output: &'a mut dyn Write,
     narrator: Narrator,
     processes: BTreeMap<PathBuf, Traced>,
-    seen: u64,
+    heard: Heard,
+}
+
+pub struct Heard {
+    /// How many loaded the tracer.
+    pub processes: u64,
+    /// The first failure of the output. With nobody to read the trace, the program still runs to its end.
+    pub written: io::Result<()>,
 }
 
 impl<'a> Listener<'a> {
@@ -42,12 +49,11 @@ impl<'a> Listener<'a> {
             output,
             narrator: Narrator::new(filter),
             processes: BTreeMap::new(),
-            seen: 0,
+            heard: Heard { processes: 0, written: Ok(()) },
         }
     }
 
-    /// Listens until `is_over`, and returns how many processes loaded the tracer.
-    pub fn listen(mut self, is_over: impl Fn() -> bool) -> u64 {
+    pub fn listen(mut self, is_over: impl Fn() -> bool) -> Heard {
         let (mut last_event, mut last_call) = (Instant::now(), Instant::now());
         while !is_over() {
             if last_call.elapsed() >= ROLL_CALL {
@@ -63,7 +69,7 @@ impl<'a> Listener<'a> {
             }
         }
         self.call_roll();
-        self.seen
+        self.heard
     }
 
     /// Whatever fails is tried again next time: a listener that gave up would leave processes waiting.
@@ -78,7 +84,7 @@ impl<'a> Listener<'a> {
             } else if let Ok(Some(record)) = Record::read_if_ready(&path)
                 && let Ok(mailbox) = SharedRoot::open(&path)
             {
-                self.seen += 1;
+                self.heard.processes += 1;
                 self.processes.insert(path, Traced { mailbox, record, story: Story::default() });
             }
         }
@@ -91,8 +97,9 @@ impl<'a> Listener<'a> {
             self.processes.iter_mut().filter(|(_, traced)| traced.mailbox.is_posted())
         {
             let (answer, line) = traced.hear(path, &mut self.narrator);
-            // With nobody to read the trace, the program still runs to its end.
-            let _ = self.output.write_all(line.as_bytes());
+            if self.heard.written.is_ok() {
+                self.heard.written = self.output.write_all(line.as_bytes());
+            }
             traced.mailbox.answer(answer);
             let _ = futex::wake(&traced.mailbox.state, futex::Flags::empty(), 1);
             any = true;

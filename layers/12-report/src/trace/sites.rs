@@ -4,7 +4,7 @@ use crate::analysis::short_name;
 use crate::collect::allocated_type;
 use opnew_format::StackId;
 use opnew_reader::Record;
-use opnew_symbols::{Address, Stack, Symbolizer, display_path, first_own, printable};
+use opnew_symbols::{Address, Stack, Symbolizer, Written, display_path, first_own, printable};
 
 pub(super) struct Site {
     /// `demo.cpp:12 in main`
@@ -74,8 +74,7 @@ impl Site {
         let name =
             allocated_type(frames.map(|frame| (frame.function.as_deref(), frame.line.is_some())))
                 .map(str::to_owned)
-                .or_else(|| symbolizer.class_built_after(self.call?))
-                .or_else(|| symbolizer.type_written_at(self.call?))?;
+                .or_else(|| symbolizer.type_built_after(self.call?).map(Written::into_name))?;
         Some(short_name(&name))
     }
 
