@@ -39,3 +39,8 @@ pub fn require_executable_mount(folder: &Path) -> Result<()> {
     ensure!(!is_noexec, "its file system is mounted noexec");
     Ok(())
 }
+
+/// `path` as one word of a shell command.
+pub fn quoted(path: &Path) -> String {
+    shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned()
+}

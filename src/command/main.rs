@@ -1,6 +1,7 @@
 //! The `opnew` command.
 
 mod check;
+mod destination;
 mod files;
 mod install;
 mod launch;

@@ -100,3 +100,18 @@ fn among_several_processes_a_site_names_the_failure() {
     assert!(command.contains("--fail-new at:"), "{command}");
     pasted(command).exits(FOUND).says("error[leak]");
 }
+
+#[test]
+fn an_interruption_keeps_the_reruns_that_are_done() {
+    let tool =
+        Run::opnew(["check", "--fail-new", "each", "--jobs", "2", "--time-limit", "600", "--"]);
+    let interrupting = Run::new("timeout").args(["--preserve-status", "-s", "INT", "5"]);
+    let run = program(Toolchain::Gcc).args(["hang", "leak"]).wrapped_in(&tool);
+    run.wrapped_in(&interrupting).exits(FOUND).says("interrupted").says("error[leak]");
+}
+
+#[test]
+fn a_program_whose_new_cannot_be_failed_does_not_pass() {
+    let program = Build::new(SOURCE).flags(["-O0"]).link_flags(["-static-libstdc++"]).compile();
+    Run::under(["check", "--fail-new", "each"], program).arg("leak").exits(2).says("out of reach");
+}

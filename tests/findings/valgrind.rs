@@ -5,6 +5,8 @@ use opnew_testkit::{Run, opnew, packages, repo, scratch};
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Duration;
 use tempfile::TempDir;
 
 /// A working directory with `opnew-valgrind` in it.
@@ -213,4 +215,18 @@ fn flags_that_cannot_be_honoured_are_named_or_refused() {
             ""
         );
     }
+}
+
+#[test]
+fn the_log_of_a_test_that_is_killed_holds_its_mistakes() {
+    let place = Place::new();
+    let mut command = place.valgrind("-q --log-file=log ./mistakes twice pause").command();
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
+    let mistakes = || {
+        fs::read_to_string(place.path("log")).map_or(0, |log| log.matches("Invalid free").count())
+    };
+    let mut looks = (0..600).inspect(|_| std::thread::sleep(Duration::from_millis(50)));
+    assert!(looks.any(|_| mistakes() == 1));
+    child.wait().unwrap();
+    assert_eq!(mistakes(), 1);
 }

@@ -1,7 +1,7 @@
 //! Order, lifetimes, phases, types, exceptions and advice.
 
 use crate::support::{Mark, Stored, build, case, list, number, sum};
-use opnew_testkit::{Link, Run, Toolchain};
+use opnew_testkit::{Build, Link, Run, Toolchain};
 use serde_json::{Value, json};
 
 fn pattern(name: &str) -> Value {
@@ -77,7 +77,8 @@ fn blocks_have_the_type_that_they_were_built_as() {
     let expected = json!({
         "derived": "geo::Mesh<3>", "short-lived": "geo::Mesh<4>", "two bases": "Both", "reused storage": null,
         "immortal": "geo::Mesh<5>", "array": "geo::Mesh<6>", "plain": "Plain", "shared": "geo::Mesh<7>",
-        "unique": "Record", "elements": "int", "string": "std::string",
+        "unique": "Record", "elements": "int", "string": "std::string", "first member": "Holder", "scalar": "int",
+        "mixed": null,
     });
     for (toolchain, level) in Toolchain::RUNTIMES
         .into_iter()
@@ -180,4 +181,26 @@ fn blocks_of_a_linked_opnew_are_seen_one_by_one() {
             );
         }
     }
+}
+
+#[test]
+fn an_exception_that_was_never_thrown_counts_when_it_is_rethrown() {
+    let report = Stored::of(case("objects.cpp", &["made-exceptions"])).json();
+    for (name, count) in [("int", 1), ("unsigned int", 10)] {
+        let throw = list(&report["throws"]).iter().find(|throw| throw["type"] == name).expect(name);
+        assert_eq!([number(&throw["count"]), sum(list(&throw["catches"]), "count")], [count; 2]);
+    }
+}
+
+#[test]
+fn advice_asks_for_nothing_impossible() {
+    let text = "#include <memory>\n#include <vector>\nstruct Node { long value; };\nvoid* volatile sink;\n\
+        int main() {\n for (int i = 0; i < 5000; ++i) {\n\
+        int* number = new int; sink = number;\n\
+        auto* list = new std::vector<int>; sink = list;\n\
+        auto shared = std::make_shared<Node>(); sink = shared.get();\n\
+        sink = new char; delete number; delete list; } }\n";
+    let report = Stored::of(Run::new(Build::from_text("advice.cpp", text).compile())).json();
+    let kinds: Vec<_> = list(&report["advice"]).iter().map(|advice| &advice["kind"]).collect();
+    assert_eq!(kinds, ["allocator"], "{}", report["advice"]);
 }

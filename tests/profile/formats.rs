@@ -112,6 +112,23 @@ fn a_budget_fails_only_above_the_peak() {
     stored.report().args(["--max-peak", "lots"]).exits(2);
 }
 
+#[test]
+fn a_sampled_peak_is_judged_only_beyond_its_error() {
+    let stored = Stored::new();
+    stored.profiler(&["--sample", "16K"], case("processes.cpp", &["family"])).succeeds();
+    let judged = |budget: u64| stored.report().args(["--max-peak", &budget.to_string()]);
+    judged(500_000).exits(1);
+    judged(number(&stored.json()["peak_bytes"])).exits(2).says("between");
+    judged(6_000_000).succeeds();
+}
+
+#[test]
+fn one_file_cannot_hold_two_outputs() {
+    let stored = Stored::of(case("processes.cpp", &["family"]));
+    let report = stored.report().args(["--json", "both", "--html", "./both"]);
+    report.dir(&stored.folder).exits(2).says("two outputs");
+}
+
 /// The program that made this file no longer exists anywhere. Never replace the file: add another.
 #[test]
 fn a_version_1_profile_still_opens() {

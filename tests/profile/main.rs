@@ -6,5 +6,6 @@ mod counts;
 mod formats;
 mod page;
 mod processes;
+mod signals;
 mod support;
 mod trace;

@@ -161,10 +161,9 @@ fn libraries_that_take_turns_at_one_address_keep_their_names() {
 
 #[test]
 fn a_full_record_is_admitted_and_harms_nobody() {
-    Stored::new()
-        .profiler(&[], case("processes.cpp", &["small-files"]))
-        .succeeds()
-        .says("no room left");
+    let stored = Stored::new();
+    stored.profiler(&[], case("processes.cpp", &["small-files"])).succeeds().says("no room left");
+    stored.report().args(["--max-peak", "1G"]).exits(2).says("incomplete");
 }
 
 #[test]
@@ -205,4 +204,54 @@ fn the_program_keeps_its_streams_and_a_bad_output_is_refused_first() {
             ""
         );
     }
+}
+
+#[test]
+fn forked_children_each_draw_their_own_samples() {
+    let stored = Stored::new();
+    stored.profiler(&["--sample", "20K"], case("processes.cpp", &["busy-children"])).succeeds();
+    let report = stored.json();
+    // About 150 samples, in about 120 of the children.
+    assert!((18_000..45_000).contains(&allocations(&report, "allocate")), "{}", report["total"]);
+    assert!(
+        list(&report["processes"])
+            .iter()
+            .any(|child| child["allocations"] != report["processes"][1]["allocations"])
+    );
+}
+
+#[test]
+fn a_process_that_is_killed_while_idle_keeps_its_memory_to_the_end() {
+    let stored = Stored::new();
+    stored.profiler(&[], case("processes.cpp", &["die-idle"])).output();
+    let report = stored.json();
+    assert!(number(&report["processes"][0]["peak_resident_bytes"]) >= 60 << 20);
+    let is_late_and_full = |slot: &Value| {
+        slot["start_seconds"].as_f64() > Some(0.2) && number(&slot["highest_bytes"]) >= 64 << 20
+    };
+    assert!(list(&report["timeline"]).iter().any(is_late_and_full), "{}", report["timeline"]);
+}
+
+#[test]
+fn what_glibc_tolerates_harms_neither_the_program_nor_the_counts() {
+    Stored::of(case("processes.cpp", &["seal-a-page"]));
+    let report = Stored::of(case("processes.cpp", &["overrun"])).json();
+    assert_eq!(Mark::new("processes.cpp", "overrun").site(&report)["frees"], 100);
+}
+
+#[test]
+fn records_outlive_a_failure_to_store_them() {
+    let run = Run::opnew(["profile", "-o", "/dev/full", "--"]);
+    let outcome = case("processes.cpp", &["ending", "return"]).wrapped_in(&run).exits(2);
+    let records = outcome.stderr.split("opnew report ").nth(1).unwrap().split(' ').next().unwrap();
+    assert_eq!(allocations(&json(report(records.as_ref())), "allocate"), 123);
+    fs::remove_dir_all(records).unwrap();
+}
+
+#[test]
+fn a_private_runtime_is_admitted() {
+    let program = build("objects.cpp").link_flags(["-static-libstdc++"]).compile();
+    let run = Run::new(program).arg("exceptions");
+    Stored::new().profiler(&[], run.clone()).succeeds().says("private C++ runtime");
+    run.wrapped_in(&Run::opnew(["trace", "--"])).succeeds().says("private C++ runtime");
 }

@@ -112,3 +112,9 @@ fn children_and_threads_are_told_apart() {
 fn the_status_is_the_programs() {
     case("processes.cpp", &["ending", "_exit"]).wrapped_in(&Run::opnew(["trace", "--"])).exits(7);
 }
+
+#[test]
+fn a_trace_that_cannot_be_written_is_a_failure() {
+    let tracer = Run::opnew(["trace", "-o", "/dev/full", "--"]);
+    case("objects.cpp", &["forms"]).wrapped_in(&tracer).exits(2).says("No space");
+}

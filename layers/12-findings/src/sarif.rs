@@ -188,7 +188,11 @@ impl Writer<'_> {
                 stack
                     .iter()
                     .filter(|frame| frame.own)
-                    .filter_map(|frame| frame.function.as_deref()),
+                    .filter_map(|frame| frame.function.as_deref())
+                    // Compilers number lambdas and unnamed types in the order of the source.
+                    .flat_map(|function| {
+                        function.chars().filter(|letter| !letter.is_ascii_digit())
+                    }),
             );
         }
         let hash = twox_hash::XxHash64::oneshot(0, text.as_bytes());

@@ -7,7 +7,8 @@ pub mod watch;
 
 pub use arguments::Arguments;
 
-use crate::launch::{GRACE, Program, exit_like};
+use crate::destination::{Destination, cannot_write};
+use crate::launch::{Program, exit_like};
 use anyhow::{Context, Result, ensure};
 use arguments::Failure;
 use opnew_findings::{
@@ -15,11 +16,10 @@ use opnew_findings::{
 };
 use opnew_reader::Record;
 use run::CheckedRun;
-use std::fs::File;
 use std::io::{self, BufWriter, Stderr};
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::{ExitCode, ExitStatus};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use watch::{Observer, Reaction};
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
@@ -33,8 +33,12 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     }
     let suppressions = Suppressions::read(&arguments.suppressions)?;
     let mut run = CheckedRun::prepare(&program, &settings)?;
-    let json = arguments.json.as_deref().map(Output::create).transpose()?;
-    let sarif = arguments.sarif.as_deref().map(Output::create).transpose()?;
+    let inputs = || arguments.suppressions.iter().chain([&program.path]);
+    let prepare = |name: &Option<PathBuf>| {
+        name.as_deref().map(|name| Destination::prepare(name, inputs())).transpose()
+    };
+    let (json, sarif) = (prepare(&arguments.json)?, prepare(&arguments.sarif)?);
+    Destination::ensure_distinct(json.iter().chain(&sarif))?;
     let explainer = Explainer::new(arguments.rerun());
     let mut live = Live {
         collector: Collector::new(settings, arguments.selection(), suppressions),
@@ -43,14 +47,13 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 
     let input = each.then(|| fail_new::Input::capture(&mut run.command)).transpose()?;
     let started = Instant::now();
-    let (status, records) =
-        run.watch(if arguments.wait { Duration::MAX } else { GRACE }, &mut live)?;
+    let (status, records) = run.watch(arguments.wait, &mut live)?;
     let Live { mut collector, mut text } = live;
     let mut report = collector.report(&records);
     run::note_blindness(&program, &records, &mut report);
     match input {
         Some(input) => {
-            let campaign = fail_new::Campaign::new(&program, &arguments, input, started.elapsed());
+            let campaign = fail_new::Campaign::new(&program, &arguments, input, started.elapsed())?;
             campaign.run(&records, &mut collector, &explainer.rerun, &mut report)?;
         }
         None => fail_new::note_single(&records, &mut collector, &explainer.rerun, &mut report),
@@ -115,23 +118,4 @@ impl Observer for Live<'_> {
             let _ = self.text.leaks_so_far(&report, &record.process);
         }
     }
-}
-
-struct Output<'a> {
-    path: &'a Path,
-    file: File,
-}
-
-impl<'a> Output<'a> {
-    fn create(path: &'a Path) -> Result<Self> {
-        Ok(Self { path, file: File::create(path).with_context(|| cannot_write(path))? })
-    }
-
-    fn write(self, contents: impl FnOnce(BufWriter<File>) -> io::Result<()>) -> Result<()> {
-        contents(BufWriter::new(self.file)).with_context(|| cannot_write(self.path))
-    }
-}
-
-pub fn cannot_write(path: &Path) -> String {
-    format!("cannot write {path:?}")
 }

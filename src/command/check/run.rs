@@ -1,14 +1,12 @@
 //! One run of the program under the checker.
 
 use super::watch::{Observer, Watcher};
-use crate::launch::{Obstacle, Program};
-use anyhow::{Context, Result, bail};
+use crate::launch::{NO_RECORD_FOLDER, Program, Supervision};
+use anyhow::{Context, Result};
 use opnew_findings::Report;
 use opnew_format::check::Settings;
 use opnew_reader::{Record, RecordDirectory};
 use std::process::{Command, ExitStatus};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
 
 pub struct CheckedRun<'a> {
     program: &'a Program,
@@ -19,36 +17,25 @@ pub struct CheckedRun<'a> {
 
 impl<'a> CheckedRun<'a> {
     pub fn prepare(program: &'a Program, settings: &Settings) -> Result<Self> {
-        // Behind any other obstacle the program runs, and its children may still be checked.
-        if let Some(obstacle @ Obstacle::Sanitizer) = program.obstacle() {
-            bail!("cannot check {program}: {obstacle}");
-        }
-        let mut command = program.preloaded("libopnew-check.so")?;
-        let directory = RecordDirectory::create().context(
-            "cannot make a folder for the records; set TMPDIR to one that you can write",
-        )?;
+        let mut command = program.under_tool("libopnew-check.so", "check")?;
+        let directory = RecordDirectory::create_transient().context(NO_RECORD_FOLDER)?;
         command.envs([directory.variable()]).env(Settings::VARIABLE, settings.to_string());
         Ok(Self { program, settings: *settings, command, directory })
     }
 
-    /// Runs the program to its end, and its other processes for `patience` longer.
+    /// Runs the program to its end.
     pub fn watch(
         self,
-        patience: Duration,
+        waits_for_all: bool,
         observer: &mut impl Observer,
     ) -> Result<(ExitStatus, Vec<Record>)> {
         let Self { program, settings, command, directory } = self;
         let mut watcher = Watcher::new(&directory, &settings)?;
-        let (ended, end) = mpsc::channel();
-        let status = std::thread::scope(|scope| {
-            scope.spawn(move || ended.send(program.supervise(command, patience, |_, _| {})));
-            loop {
-                match end.recv_timeout(watcher.interval()) {
-                    Err(RecvTimeoutError::Timeout) => watcher.look(observer),
-                    outcome => return outcome?,
-                }
-            }
-        })?;
+        let supervision =
+            Supervision { own_signal: settings.leak_signal, ..Supervision::waiting(waits_for_all) };
+        let interval = watcher.interval();
+        let status =
+            program.supervise_while(command, supervision, interval, || watcher.look(observer))?;
         watcher.resume_stopped();
         Ok((status, directory.read_all().context("cannot read the checker's records")?))
     }

@@ -1,7 +1,9 @@
 //! Follows the records of a running process tree, so that a service need not end to be heard.
 
+use crate::launch;
 use opnew_format::check::{FINDING, Occurrences, SCAN, Scan, Settings};
 use opnew_reader::{Record, RecordDirectory, is_in_use};
+use rustix::process::Pid;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -42,13 +44,10 @@ pub struct Watcher<'a> {
 
 impl<'a> Watcher<'a> {
     pub fn new(directory: &'a RecordDirectory, settings: &'a Settings) -> io::Result<Self> {
-        let (scan_wanted, end_wanted) = (Arc::default(), Arc::default());
+        let (scan_wanted, end_wanted) = (Arc::default(), launch::end_request()?);
         // The supervisor passes the ordinary signals on by itself.
         if settings.leak_signal >= libc::SIGRTMIN() {
             signal_hook::flag::register(settings.leak_signal, Arc::clone(&scan_wanted))?;
-        }
-        for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT] {
-            signal_hook::flag::register(signal, Arc::clone(&end_wanted))?;
         }
         let (records, stopped) = Default::default();
         Ok(Self { directory, settings, records, first_pid: None, stopped, scan_wanted, end_wanted })
@@ -136,8 +135,8 @@ fn send(pid: u32, record: &Path, signal: i32) {
     let name = record.file_name().unwrap_or_default().to_string_lossy();
     if fs::read(format!("/proc/{pid}/maps"))
         .is_ok_and(|maps| String::from_utf8_lossy(&maps).contains(&*name))
+        && let Some(process) = Pid::from_raw(pid as i32)
     {
-        // SAFETY: `kill` touches no memory. rustix has no safe way to name a real-time signal.
-        unsafe { libc::kill(pid as i32, signal) };
+        launch::send(process, signal);
     }
 }

@@ -43,7 +43,7 @@ pub fn run(Arguments { prefix }: Arguments, definition: clap::Command) -> Result
     eprintln!(
         "opnew: installed into {0}\nnext: {0}/bin/opnew run -- PROGRAM, \
          or cmake -DCMAKE_PREFIX_PATH={0} with find_package(opnew)",
-        prefix.canonicalize()?.display()
+        files::quoted(&prefix.canonicalize()?)
     );
     Ok(ExitCode::SUCCESS)
 }

@@ -3,16 +3,22 @@
 mod obstacle;
 mod signals;
 mod supervise;
+mod witness;
 
 pub use obstacle::Obstacle;
-pub use supervise::{GRACE, exit_like};
+pub use signals::end_request;
+pub use supervise::{Supervision, exit_like, send};
 
 use crate::libraries;
+use anyhow::bail;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fmt, io};
+
+pub const NO_RECORD_FOLDER: &str =
+    "cannot make a folder for the records; set TMPDIR to one that you can write";
 
 #[derive(clap::Args)]
 pub struct ProgramArguments {
@@ -54,7 +60,7 @@ impl Program {
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.path);
         command.arg0(&self.words[0]).args(&self.words[1..]);
-        signals::inherit_dispositions(&mut command);
+        signals::inherit(&mut command);
         command
     }
 
@@ -68,6 +74,14 @@ impl Program {
         let mut command = self.command();
         command.env("LD_PRELOAD", preload);
         Ok(command)
+    }
+
+    /// The program under a tool's library. Behind most obstacles it still runs, and its children may be seen.
+    pub fn under_tool(&self, library: &str, verb: &str) -> anyhow::Result<Command> {
+        if let Some(obstacle @ Obstacle::Sanitizer) = self.obstacle() {
+            bail!("cannot {verb} {self}: {obstacle}");
+        }
+        self.preloaded(library)
     }
 
     /// Returns only if the program cannot be started.

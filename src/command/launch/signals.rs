@@ -1,42 +1,79 @@
-//! The program starts with the signal dispositions that this command was started with.
+//! The program starts with the signal dispositions and mask that this command was started with.
 
+use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-/// Bit `n` is set if signal `n` was ignored at start, as `nohup` arranges for `SIGHUP`.
+/// Bit `n - 1` is set if signal `n` was ignored at start, as `nohup` arranges for `SIGHUP`.
 static IGNORED: AtomicU64 = AtomicU64::new(0);
+static BLOCKED: AtomicU64 = AtomicU64::new(0);
 
 // Before `main`, because Rust's runtime ignores `SIGPIPE` there.
 #[used]
 #[unsafe(link_section = ".init_array")]
-static NOTE_IGNORED: extern "C" fn() = note_ignored;
+static NOTE_INHERITED: extern "C" fn() = note_inherited;
 
-extern "C" fn note_ignored() {
-    for signal in 1..32 {
+extern "C" fn note_inherited() {
+    for signal in 1..=64 {
         // SAFETY: zero is a valid `sigaction`, and the call only reads the disposition into it.
         let handler = unsafe {
             let mut action: libc::sigaction = std::mem::zeroed();
             libc::sigaction(signal, std::ptr::null(), &mut action);
             action.sa_sigaction
         };
-        IGNORED.fetch_or(u64::from(handler == libc::SIG_IGN) << signal, Relaxed);
+        IGNORED.fetch_or(u64::from(handler == libc::SIG_IGN) << (signal - 1), Relaxed);
     }
+    BLOCKED.store(change_mask(libc::SIG_BLOCK, 0), Relaxed);
 }
 
-pub fn inherit_dispositions(command: &mut Command) {
-    let ignored = IGNORED.load(Relaxed);
-    if ignored == 0 {
+/// Returns the calling thread's earlier mask.
+fn change_mask(how: i32, mask: u64) -> u64 {
+    let mut old = 0u64;
+    // SAFETY: both pointers lead to masks of the size given.
+    unsafe { libc::syscall(libc::SYS_rt_sigprocmask, how, &mask, &mut old, size_of::<u64>()) };
+    old
+}
+
+pub fn unblock_all() {
+    change_mask(libc::SIG_SETMASK, 0);
+}
+
+pub fn with_all_blocked<T>(work: impl FnOnce() -> T) -> T {
+    let old = change_mask(libc::SIG_SETMASK, u64::MAX);
+    let result = work();
+    change_mask(libc::SIG_SETMASK, old);
+    result
+}
+
+fn was_ignored(signal: i32) -> bool {
+    IGNORED.load(Relaxed) >> (signal - 1) & 1 == 1
+}
+
+pub fn inherit(command: &mut Command) {
+    if IGNORED.load(Relaxed) | BLOCKED.load(Relaxed) == 0 {
         // Without a hook, the standard library can start the child the fast way.
         return;
     }
-    // SAFETY: `signal` may be called between `fork` and `exec`.
+    // SAFETY: both calls may be made between `fork` and `exec`.
     unsafe {
-        command.pre_exec(move || {
-            for signal in (1..32).filter(|signal| ignored >> signal & 1 == 1) {
+        command.pre_exec(|| {
+            for signal in (1..=64).filter(|&signal| was_ignored(signal)) {
                 libc::signal(signal, libc::SIG_IGN);
             }
+            change_mask(libc::SIG_SETMASK, BLOCKED.load(Relaxed));
             Ok(())
         });
     }
+}
+
+/// A flag that is raised when the user asks this command to end.
+pub fn end_request() -> io::Result<Arc<AtomicBool>> {
+    let flag = Arc::<AtomicBool>::default();
+    let endings = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT];
+    for signal in endings.into_iter().filter(|&signal| !was_ignored(signal)) {
+        signal_hook::flag::register(signal, flag.clone())?;
+    }
+    Ok(flag)
 }

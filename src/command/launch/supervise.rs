@@ -1,49 +1,96 @@
 //! Runs the program as a child, for the tools that report once it has ended.
 
-use super::Program;
-use rustix::process::{
-    Pid, Resource, Rlimit, Signal, WaitOptions, getpid, kill_process, set_child_subreaper,
-    setrlimit, wait,
+use super::witness::Witness;
+use super::{Program, signals};
+use libc::{
+    SIGABRT, SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH,
 };
-use signal_hook::consts::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use rustix::process::{
+    Pid, Resource, Rlimit, WaitOptions, getpgid, getpgrp, getpid, set_child_subreaper, setrlimit,
+    wait,
+};
 use signal_hook::iterator::{SignalsInfo, exfiltrator::WithOrigin};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitCode, ExitStatus};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 /// How long processes that outlive the program get to end. A daemon never would.
-pub const GRACE: Duration = Duration::from_millis(500);
+const GRACE: Duration = Duration::from_millis(500);
+
+const PASSED_ON: [i32; 9] =
+    [SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH];
+
+#[derive(Clone, Copy)]
+pub struct Supervision {
+    /// How long to wait for the processes that the program leaves behind.
+    pub patience: Duration,
+    /// A real-time signal that is meant for this command, or zero.
+    pub own_signal: i32,
+}
+
+impl Supervision {
+    pub fn waiting(for_all: bool) -> Self {
+        Self { patience: if for_all { Duration::MAX } else { GRACE }, own_signal: 0 }
+    }
+}
 
 impl Program {
-    /// Starts `command` and waits for it, then up to `patience` for the processes that it left
-    /// behind. Signals that another process sends to this one are passed on, after
-    /// `before_signal` has seen the child's id and the signal.
+    /// As [`Program::supervise`], and calls `meanwhile` at each `interval`.
+    pub fn supervise_while(
+        &self,
+        command: Command,
+        supervision: Supervision,
+        interval: Duration,
+        mut meanwhile: impl FnMut(),
+    ) -> anyhow::Result<ExitStatus> {
+        let (ended, end) = mpsc::channel();
+        std::thread::scope(|scope| {
+            scope.spawn(move || ended.send(self.supervise(command, supervision)));
+            loop {
+                match end.recv_timeout(interval) {
+                    Err(RecvTimeoutError::Timeout) => meanwhile(),
+                    outcome => return outcome?,
+                }
+            }
+        })
+    }
+
+    /// Starts `command` and waits for it. Signals that reach only this process are passed on.
     pub fn supervise(
         &self,
         mut command: Command,
-        patience: Duration,
-        mut before_signal: impl FnMut(u32, i32),
+        Supervision { patience, own_signal }: Supervision,
     ) -> anyhow::Result<ExitStatus> {
-        let watched = [SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM];
-        let mut signals = SignalsInfo::<WithOrigin>::new(watched)?;
+        let real_time =
+            (libc::SIGRTMIN()..=libc::SIGRTMAX()).filter(|&signal| signal != own_signal);
+        let mut signals = SignalsInfo::<WithOrigin>::new(
+            PASSED_ON.into_iter().chain(real_time).chain([SIGCHLD]),
+        )?;
+        signals::unblock_all();
         // Where a sandbox forbids this, orphans are simply not waited for.
         let _ = set_child_subreaper(Some(getpid()));
         // A shell that became this command may have left it children of its own.
         let inherited = children();
         let child = Pid::from_child(&command.spawn().map_err(|cause| self.cannot_start(cause))?);
         drop(command);
+        let mut witness = Witness::start();
         let status = loop {
             if let Some(status) = reap(child) {
                 break status;
             }
             // The terminal's signals have no sender, and reach the child by themselves.
-            for sent in
-                signals.wait().filter(|sent| sent.signal != SIGCHLD && sent.process.is_some())
-            {
-                before_signal(child.as_raw_pid() as u32, sent.signal);
-                send(child, sent.signal);
+            let received: Vec<_> = signals.wait().filter(|sent| sent.signal != SIGCHLD).collect();
+            for sent in received.iter().filter(|sent| sent.process.is_some()) {
+                if !witness.has_seen(sent.signal) || getpgid(Some(child)) != Ok(getpgrp()) {
+                    send(child, sent.signal);
+                }
+            }
+            if received.iter().any(|sent| witness.has_seen(sent.signal)) {
+                witness = Witness::start();
             }
         };
+        drop(witness);
         let mut deadline = Instant::now().checked_add(patience);
         loop {
             reap(child);
@@ -80,11 +127,9 @@ fn children() -> Vec<Pid> {
     lists.split_whitespace().filter_map(|pid| Pid::from_raw(pid.parse().ok()?)).collect()
 }
 
-fn send(process: Pid, signal: i32) {
-    if let Some(signal) = Signal::from_named_raw(signal) {
-        // It may have ended already.
-        let _ = kill_process(process, signal);
-    }
+pub fn send(process: Pid, signal: i32) {
+    // SAFETY: `kill` touches no memory. rustix has no safe way to name a real-time signal.
+    unsafe { libc::kill(process.as_raw_pid(), signal) };
 }
 
 /// Ends this process as the program ended: by the same signal, or else with the same code.

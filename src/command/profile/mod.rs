@@ -4,27 +4,19 @@ pub mod record;
 pub mod report;
 pub mod trace;
 
-mod destination;
 mod live_link;
 mod progress;
 
-use crate::launch::{Obstacle, Program, exit_like};
-use anyhow::{Result, bail};
+use crate::launch::{Program, exit_like};
+use anyhow::Result;
 use opnew_reader::RecordDirectory;
 use std::fmt;
 use std::io::Write;
 use std::process::{Command, ExitCode, ExitStatus};
 
-const NO_DIRECTORY: &str =
-    "cannot make a folder for the records; set TMPDIR to one that you can write";
-
 /// The program under the profiler's library, recording into `directory`.
 fn recorded(program: &Program, directory: &RecordDirectory) -> Result<Command> {
-    // Behind any other obstacle the program runs, and its children may still be recorded.
-    if let Some(obstacle @ Obstacle::Sanitizer) = program.obstacle() {
-        bail!("cannot record {program}: {obstacle}");
-    }
-    let mut command = program.preloaded("libopnew-profile.so")?;
+    let mut command = program.under_tool("libopnew-profile.so", "record")?;
     command.envs([directory.variable()]).env_remove(opnew_format::trace::LISTENER_VARIABLE);
     Ok(command)
 }

@@ -1,21 +1,21 @@
 //! `opnew profile`: runs a program under the profiler and stores one profile for its process tree.
 
-use super::destination::Destination;
 use super::live_link::LiveLink;
 use super::progress::with_progress;
-use super::{NO_DIRECTORY, nothing_recorded, recorded, say};
-use crate::launch::{GRACE, Program, ProgramArguments, exit_like};
-use anyhow::{Context, Result};
+use super::{nothing_recorded, recorded, say};
+use crate::destination::{Destination, cannot_write};
+use crate::files::quoted;
+use crate::launch::{NO_RECORD_FOLDER, Program, ProgramArguments, Supervision, exit_like};
+use anyhow::{Context, Result, bail};
 use opnew_format::profile::{CLOCK_VARIABLE, DEPTH_VARIABLE, SAMPLE_VARIABLE};
 use opnew_report::collect::Collector;
 use opnew_report::render::headline;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-const FOLD_EVERY: Duration = Duration::from_secs(1);
+const LOOK_EVERY: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -51,7 +51,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         Destination::prepare(&arguments.output.unwrap_or_else(default_name), [&program.path])?;
     let words = program.words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
     let sample_interval = arguments.sample.unwrap_or(0);
-    let mut collector = Collector::start(words, sample_interval).context(NO_DIRECTORY)?;
+    let mut collector = Collector::start(words, sample_interval).context(NO_RECORD_FOLDER)?;
     let mut command = recorded(&program, collector.directory())?;
     let settings = [
         (SAMPLE_VARIABLE, sample_interval),
@@ -63,31 +63,30 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let link =
         destination.file().and_then(|file| LiveLink::create(file, collector.directory().path()));
 
-    let (ended, end) = mpsc::channel();
-    let patience = if arguments.wait { Duration::MAX } else { GRACE };
-    let status = std::thread::scope(|scope| {
-        let program = &program;
-        scope.spawn(move || ended.send(program.supervise(command, patience, |_, _| {})));
-        loop {
-            match end.recv_timeout(FOLD_EVERY) {
-                // What cannot be folded now stays in its records, or in the collector.
-                Err(RecvTimeoutError::Timeout) => drop(collector.fold_finished()),
-                outcome => return outcome?,
-            }
-        }
-    })?;
+    let supervision = Supervision::waiting(arguments.wait);
+    // What cannot be folded now stays in its records, or in the collector.
+    let status =
+        program.supervise_while(command, supervision, LOOK_EVERY, || drop(collector.look_in()))?;
 
-    let profile = with_progress("naming the stacks", || collector.finish())
+    let (profile, records) = with_progress("naming the stacks", || collector.finish())
         .context("cannot read the records")?;
+    drop(link);
     if profile.run.process_count == 0 {
-        drop(link);
+        drop(records);
         return Ok(nothing_recorded(&program, status));
     }
-    if let Some(file) = earlier.filter(|file| !status.success() && file.exists()) {
-        keep_earlier(file)?;
+    let stored = earlier
+        .filter(|file| !status.success() && file.exists())
+        .map_or(Ok(()), keep_earlier)
+        .and_then(|()| destination.write(|output| profile.write(output)));
+    if let Err(cause) = stored {
+        bail!(
+            "{cause:#}\nthe records are kept; store them with: opnew report {} -o FILE",
+            quoted(&records.keep())
+        );
     }
-    destination.write(|output| profile.write(output))?;
-    drop(link);
+    // Dying by the program's signal runs no destructor.
+    drop(records);
     program.obstacle().inspect(|obstacle| {
         say(format_args!("only the children of {program} were recorded: {obstacle}"))
     });
@@ -98,11 +97,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         .for_each(|note| say(format_args!("{}", opnew_report::units::printable(note))));
     say(format_args!("{}", headline(&profile)));
     if destination.file().is_some() {
-        let name = destination.name.to_string_lossy();
-        say(format_args!(
-            "see more with: opnew report {}",
-            shlex::try_quote(&name).unwrap_or_default()
-        ));
+        say(format_args!("see more with: opnew report {}", quoted(&destination.name)));
     }
     Ok(exit_like(status))
 }
@@ -118,7 +113,7 @@ fn keep_earlier(file: &Path) -> Result<()> {
     });
     let mut free = names.filter(|name| fs::symlink_metadata(name).is_err());
     let (Some(name), true) = (free.next(), fs::metadata(file)?.len() > 0) else { return Ok(()) };
-    fs::rename(file, &name).with_context(|| crate::check::cannot_write(&name))?;
+    fs::rename(file, &name).with_context(|| cannot_write(&name))?;
     say(format_args!("the program failed, so the earlier profile is kept as {name:?}"));
     Ok(())
 }

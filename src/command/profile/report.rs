@@ -1,9 +1,9 @@
 //! `opnew report`: shows stored profiles.
 
-use super::destination::{Destination, unless_reader_left};
 use super::progress::with_progress;
 use super::say;
-use anyhow::{Context, Result};
+use crate::destination::{Destination, unless_reader_left};
+use anyhow::{Context, Result, ensure};
 use opnew_report::render::{self, TextOptions};
 use opnew_report::units::{bytes, counted};
 use opnew_report::{Profile, Report, collect, merge};
@@ -58,6 +58,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     };
     let outputs: Vec<(Destination, Renderer)> =
         formats.into_iter().filter_map(prepare).collect::<Result<_>>()?;
+    Destination::ensure_distinct(outputs.iter().map(|(file, _)| file))?;
 
     let profile = with_progress("reading", || {
         arguments.files.iter().map(|path| read(path)).collect::<Result<_>>().map(merge)
@@ -76,19 +77,29 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         unless_reader_left(summarise(&report, &arguments, outputs.is_empty()))
             .context("cannot write the summary")?;
     }
-    Ok(match arguments.max_peak.filter(|&budget| profile.peak_bytes() > budget) {
-        Some(budget) => {
-            let peak = profile.peak_bytes();
-            say(format_args!(
-                "the peak of {} is over the budget of {} by {}",
-                bytes(peak),
-                bytes(budget),
-                counted(peak - budget, "byte")
-            ));
-            ExitCode::from(1)
-        }
-        None => ExitCode::SUCCESS,
-    })
+    arguments.max_peak.map_or(Ok(ExitCode::SUCCESS), |budget| judge_peak(&profile, budget))
+}
+
+/// Fails where the profile cannot tell.
+fn judge_peak(profile: &Profile, budget: u64) -> Result<ExitCode> {
+    let (peak, likely) = (profile.peak_bytes(), profile.likely_peak());
+    if *likely.start() > budget {
+        say(format_args!(
+            "the peak of {} is over the budget of {} by {}",
+            bytes(peak),
+            bytes(budget),
+            counted(peak - budget, "byte")
+        ));
+        return Ok(ExitCode::from(1));
+    }
+    ensure!(!profile.run.lacks_blocks(), "cannot judge the peak: the profile is incomplete");
+    ensure!(
+        *likely.end() <= budget,
+        "cannot judge the peak: the samples put it between {} and {}; record with a smaller --sample, or none",
+        bytes(*likely.start()),
+        bytes(*likely.end())
+    );
+    Ok(ExitCode::SUCCESS)
 }
 
 fn read(path: &Path) -> Result<Profile> {

@@ -1,6 +1,6 @@
 //! Memcheck's command line. It is `--flag=value` throughout, so each word stands alone.
 
-use super::destination::Destination;
+use super::log_target::LogTarget;
 use crate::check::arguments::MAX_DEPTH;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use opnew_findings::valgrind::{LeakCheck, LeakKinds, Options};
@@ -53,6 +53,13 @@ const WITHOUT_EFFECT: &[&str] = &[
     "--show-emwarns",
     "--px-default",
     "--command-line-only",
+    "--vgdb-poll",
+    "--aspace-minaddr",
+    "--kernel-variant",
+    "--require-text-symbol",
+    "--ignore-range-below-sp",
+    "--xtree-memory-file",
+    "--xtree-leak-file",
 ];
 
 /// Flags that ask for something out of opnew's reach, unless they are set to `no`.
@@ -65,6 +72,8 @@ const OUT_OF_REACH: &[(&str, &str)] = &[
     ("--malloc-fill", "new blocks are not filled"),
     ("--free-fill", "released blocks get opnew's own pattern"),
     ("--vgdb-error", "there is no gdbserver; use `opnew check --stop`"),
+    ("--vgdb-stop-at", "there is no gdbserver; use `opnew check --stop`"),
+    ("--ignore-ranges", "addresses cannot be exempted; use a suppression"),
     ("--xtree-memory", "there are no execution trees; use `opnew profile`"),
     ("--xtree-leak", "there are no execution trees; use `opnew profile`"),
     ("--extra-debuginfo-path", "set OPNEW_DEBUG_DIRS instead"),
@@ -73,9 +82,9 @@ const OUT_OF_REACH: &[(&str, &str)] = &[
 pub struct Flags {
     pub settings: Settings,
     pub log: Options,
-    pub text_to: Destination,
+    pub text_to: LogTarget,
     pub xml: bool,
-    pub xml_to: Option<Destination>,
+    pub xml_to: Option<LogTarget>,
     pub error_exitcode: u8,
     pub suppressions: Vec<PathBuf>,
     pub skip_programs: Vec<String>,
@@ -90,7 +99,7 @@ impl Flags {
         let mut flags = Self {
             settings: Settings { guard: Guard::After, children: false, ..Settings::DEFAULT },
             log: Options::default(),
-            text_to: Destination::Descriptor(2),
+            text_to: LogTarget::Descriptor(2),
             xml: false,
             xml_to: None,
             error_exitcode: 0,
@@ -175,11 +184,11 @@ impl Flags {
                 )?;
             }
             "--suppressions" => self.suppressions.push(value.into()),
-            "--log-file" => self.text_to = Destination::file(value)?,
-            "--log-fd" => self.text_to = Destination::Descriptor(number(value)?),
+            "--log-file" => self.text_to = LogTarget::file(value)?,
+            "--log-fd" => self.text_to = LogTarget::Descriptor(number(value)?),
             "--xml" => self.xml = yes()?,
-            "--xml-file" => self.xml_to = Some(Destination::file(value)?),
-            "--xml-fd" => self.xml_to = Some(Destination::Descriptor(number(value)?)),
+            "--xml-file" => self.xml_to = Some(LogTarget::file(value)?),
+            "--xml-fd" => self.xml_to = Some(LogTarget::Descriptor(number(value)?)),
             "--log-socket" | "--xml-socket" => bail!("opnew writes only to files and descriptors"),
             "--trace-children" => self.settings.children = yes()?,
             "--trace-children-skip" => self.skip_programs.extend(list()),

@@ -1,19 +1,20 @@
 //! `opnew-valgrind`: the checker behind Memcheck's command line, for CTest, Meson and scripts.
 
 mod children;
-mod destination;
 mod flags;
+mod live;
+mod log_target;
 
 use crate::check::run::{CheckedRun, note_blindness};
-use crate::check::watch::{Observer, Reaction};
 use crate::check::{arguments, exit_code};
-use crate::launch::{GRACE, Program};
+use crate::launch::Program;
 use anyhow::{Result, ensure};
-use children::{Traced, is_wanted, traced};
+use children::{Traced, traced};
 use flags::Flags;
+use live::Live;
 use opnew_findings::valgrind::Log;
 use opnew_findings::{Collector, Explainer, Selection, Suppressions};
-use opnew_reader::{Process, Record};
+use opnew_reader::Process;
 use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -53,13 +54,13 @@ pub fn run() -> Result<ExitCode> {
     let xml_to = flags.xml_to.as_ref().filter(|_| flags.xml);
     [&flags.text_to].into_iter().chain(xml_to).try_for_each(|destination| destination.prepare())?;
     let started = Instant::now();
-    let mut first_error = FirstError { collector, flags: &flags };
+    let explainer = Explainer::new(arguments::rerun(&flags.settings, program_words));
+    let mut live = Live::new(collector, &flags, &explainer);
     let (status, records) =
-        CheckedRun::prepare(&program, &flags.settings)?.watch(GRACE, &mut first_error)?;
-    let mut collector = first_error.collector;
+        CheckedRun::prepare(&program, &flags.settings)?.watch(false, &mut live)?;
+    let mut collector = live.finish()?;
     collector.show_reachable = flags.log.show_leak_kinds.reachable;
 
-    let explainer = Explainer::new(arguments::rerun(&flags.settings, program_words));
     let unseen = Process {
         pid: std::process::id(),
         arguments: program_words.to_vec(),
@@ -117,24 +118,4 @@ fn standing_options() -> String {
     let sources =
         [home.and_then(|home| read(&home)), env::var("VALGRIND_OPTS").ok(), read(Path::new("."))];
     sources.map(Option::unwrap_or_default).join(" ")
-}
-
-/// Carries out `--exit-on-first-error`. The logs are written once the run is over.
-struct FirstError<'a> {
-    collector: Collector,
-    flags: &'a Flags,
-}
-
-impl Observer for FirstError<'_> {
-    fn mistakes(&mut self, record: &Record, is_first_process: bool) -> Reaction {
-        let counts = self.flags.settings.stop
-            && (is_first_process || is_wanted(&record.process, self.flags));
-        if counts && !self.collector.mistakes(record).is_empty() {
-            Reaction::Kill
-        } else {
-            Reaction::Continue
-        }
-    }
-
-    fn leak_scan(&mut self, _: &Record) {}
 }

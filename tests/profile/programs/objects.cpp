@@ -25,6 +25,7 @@ struct Plain {
   NOINLINE explicit Plain(const std::string& text) : length(text.size()) {}
   size_t length;
 };
+struct Holder { Other first; long rest[3]; };
 struct Record { long fields[5]; };
 
 static Shape* shapes[100];
@@ -43,6 +44,9 @@ static void types() {
   shapes[0] = keep(new geo::Mesh<5>);  // site: immortal
   delete[] keep(new geo::Mesh<6>[4]);  // site: array
   delete keep(new Plain(std::string("short")));  // site: plain
+  for (int i = 0; i < 100; i++) keep(new Holder);  // site: first member
+  keep(new int(1));  // site: scalar
+  for (size_t i = 0; i < 100; i++) new (keep(::operator new(64 + i))) Other;  // site: mixed
   keep(std::make_shared<geo::Mesh<7>>().get());  // site: shared
   keep(std::make_unique<Record>().get());  // site: unique
   keep(std::vector<int>(1000).data());  // site: elements
@@ -75,6 +79,19 @@ static void exceptions() {
   }
 }
 
+static void made_exceptions() {
+  try {
+    throw 1;
+  } catch (...) {
+  }
+  for (int i = 0; i < 10; i++) {
+    try {
+      std::rethrow_exception(std::make_exception_ptr(2u));
+    } catch (...) {
+    }
+  }
+}
+
 struct alignas(64) Wide {
   NOINLINE ~Wide() { keep(this); }
 };
@@ -94,6 +111,7 @@ NOINLINE static void* markup();
 
 int main(int, char** argv) {
   return run_case(argv, {{"types", types}, {"exceptions", exceptions}, {"forms", forms},
+                         {"made-exceptions", made_exceptions},
                          {"names", [] { keep(Key{} < Key{} ? markup() : nullptr); }}});
 }
 

@@ -3,7 +3,9 @@
 #include <csignal>
 #include <cstdlib>
 #include <dlfcn.h>
+#include <new>
 #include <pthread.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -111,10 +113,48 @@ static void small_files() {
   in_child([] { branch(12); });
 }
 
+static void echo_signals() {
+  struct sigaction echo = {};
+  echo.sa_handler = [](int signal) { dprintf(1, "%d\n", signal); };
+  echo.sa_flags = SA_RESTART;
+  sigfillset(&echo.sa_mask);
+  for (int signal = SIGRTMIN; signal < SIGRTMIN + 5; signal++) sigaction(signal, &echo, nullptr);
+  serve();
+}
+
+static void busy_children() {
+  std::free(keep(std::malloc(1)));
+  for (int i = 0; i < 300; i++) in_child([] { allocate(100, 100); });
+}
+
+static void die_idle() {
+  keep(std::memset(keep(std::malloc(64 << 20)), 1, 64 << 20));
+  usleep(700000);
+  raise(SIGKILL);
+}
+
+static void seal_a_page() {
+  for (int i = 0; i < 4; i++) {
+    if (mprotect(operator new(1 << 16, std::align_val_t(4096)), 4096, PROT_NONE) != 0) std::abort();
+    allocate(100, 100);
+  }
+}
+
+// glibc has a spare word after a block of this size.
+static void overrun_a_little() {
+  for (int i = 0; i < 100; i++) {
+    char* text = keep(static_cast<char*>(std::malloc(32)));  // site: overrun
+    asm volatile("movb $0, 32(%0)" : : "r"(text) : "memory");
+    std::free(text);
+  }
+}
+
 int main(int, char** argv) {
   return run_case(argv, {{"family", family}, {"ending", ending}, {"daemonize", daemonize},
                          {"serve", serve}, {"many-children", many_children},
                          {"fork-among-threads", fork_among_threads},
                          {"allocate-in-handlers", allocate_in_handlers}, {"plugins", plugins},
-                         {"small-files", small_files}});
+                         {"small-files", small_files}, {"echo-signals", echo_signals},
+                         {"busy-children", busy_children}, {"die-idle", die_idle},
+                         {"seal-a-page", seal_a_page}, {"overrun", overrun_a_little}});
 }

@@ -4,11 +4,12 @@ use super::progress::Progress;
 use super::{Input, failed_new};
 use crate::check::Arguments;
 use crate::check::run::CheckedRun;
-use crate::launch::Program;
+use crate::launch::{Program, end_request};
 use anyhow::Result;
 use opnew_findings::{Collector, Report, Rerun};
 use opnew_format::check::{FailNew, NEW_SITE, NewSite, Settings};
 use opnew_reader::Record;
+use opnew_symbols::hides_operator_new;
 use rustix::process::{
     Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions, getrlimit, kill_process_group, setrlimit,
     waitid,
@@ -45,16 +46,16 @@ impl<'a> Campaign<'a> {
         arguments: &Arguments,
         input: Input,
         first_run: Duration,
-    ) -> Self {
-        Self {
+    ) -> Result<Self> {
+        Ok(Self {
             program,
             settings: arguments.settings(),
             wanted: arguments.fail_in.clone(),
             input,
             jobs: arguments.jobs.or(thread::available_parallelism().ok()).map_or(1, usize::from),
             time_limit: arguments.time_limit.unwrap_or(Duration::from_secs(5) + 10 * first_run),
-            interrupted: Arc::default(),
-        }
+            interrupted: end_request()?,
+        })
     }
 
     /// Fails each site that `first_run` lists, and adds the outcomes to that run's report.
@@ -69,9 +70,6 @@ impl<'a> Campaign<'a> {
         // Every process counts for itself, so among several a number names no single call.
         let one_process =
             first_run.iter().filter(|record| calls(record).next().is_some()).count() == 1;
-        for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT] {
-            signal_hook::flag::register(signal, self.interrupted.clone())?;
-        }
         // Many reruns abort, and none should leave a core file.
         setrlimit(Resource::Core, Rlimit { current: Some(0), ..getrlimit(Resource::Core) })?;
 
@@ -97,15 +95,20 @@ impl<'a> Campaign<'a> {
             report
                 .gaps
                 .push(format!("interrupted: only {tried} of {} stacks were tried", sites.len()));
+            report.blind = true;
         } else if sites.is_empty() {
-            let cause = if self.wanted.is_empty() {
-                "operator new was never called"
-            } else {
-                "no stack matches --fail-in"
+            let is_hidden = collector
+                .subjects(first_run)
+                .iter()
+                .any(|record| hides_operator_new(&record.process.executable));
+            let cause = match (is_hidden, self.wanted.is_empty()) {
+                (true, _) => "the program's operator new is out of reach",
+                (false, true) => "operator new was never called",
+                (false, false) => "no stack matches --fail-in",
             };
             report.gaps.push(format!("nothing was made to fail: {cause}"));
+            report.blind |= is_hidden || !self.wanted.is_empty();
         }
-        report.blind |= tried < sites.len() || sites.is_empty() && !self.wanted.is_empty();
         Ok(())
     }
 
@@ -152,6 +155,8 @@ impl<'a> Campaign<'a> {
                     due += 1;
                 }
             }
+            // After an interruption, some wait for one that never finished.
+            waiting.into_iter().for_each(|(number, attempt)| take(&sites[number], attempt));
             Ok(())
         })
     }

@@ -1,6 +1,7 @@
 //! An output file, which is replaced only by a complete new one.
 
 use anyhow::{Context, Result, ensure};
+use std::collections::HashSet;
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -40,6 +41,16 @@ impl Destination {
         Ok(destination)
     }
 
+    /// Fails if one output would replace another.
+    pub fn ensure_distinct<'a>(all: impl IntoIterator<Item = &'a Self>) -> Result<()> {
+        let mut files = HashSet::new();
+        for (destination, file) in all.into_iter().filter_map(|one| Some((one, one.file()?))) {
+            let is_new = files.insert(std::path::absolute(file)?);
+            ensure!(is_new, "{}: it is named for two outputs", destination.failure());
+        }
+        Ok(())
+    }
+
     /// The regular file that will be replaced, if it is one.
     pub fn file(&self) -> Option<&Path> {
         match &self.target {
@@ -71,7 +82,7 @@ impl Destination {
     }
 
     fn failure(&self) -> String {
-        crate::check::cannot_write(&self.name)
+        cannot_write(&self.name)
     }
 }
 
@@ -91,6 +102,10 @@ impl Target {
     }
 }
 
+pub fn cannot_write(path: &Path) -> String {
+    format!("cannot write {path:?}")
+}
+
 /// `opnew report | head` is no failure.
 pub fn unless_reader_left(written: io::Result<()>) -> io::Result<()> {
     written.or_else(
@@ -103,10 +118,12 @@ fn draft_for(path: &Path) -> io::Result<NamedTempFile> {
     let existing =
         fs::metadata(path).ok().filter(|file| file.is_file()).map(|file| file.permissions());
     let permissions = existing.unwrap_or(Permissions::from_mode(0o666));
-    // The library's message would name the draft, of which the user knows nothing.
     tempfile::Builder::new()
         .prefix(".opnew-")
         .permissions(permissions)
         .tempfile_in(folder)
-        .map_err(|error| error.kind().into())
+        // The library's message would name the draft, of which the user knows nothing.
+        .map_err(|error| {
+            fs::metadata(Path::new(".").join(folder)).err().unwrap_or(error.kind().into())
+        })
 }

@@ -1,6 +1,6 @@
 //! Where a log goes: `--log-file` with its `%` codes, or `--log-fd`.
 
-use crate::check::cannot_write;
+use crate::destination::cannot_write;
 use anyhow::{Context, Result, bail, ensure};
 use std::ffi::OsString;
 use std::fs::{File, OpenOptions};
@@ -8,7 +8,7 @@ use std::io::{self, BufWriter};
 use std::os::fd::{BorrowedFd, RawFd};
 use std::path::{Path, PathBuf};
 
-pub enum Destination {
+pub enum LogTarget {
     Descriptor(RawFd),
     File(Vec<Part>),
 }
@@ -18,7 +18,7 @@ pub enum Part {
     Pid,
 }
 
-impl Destination {
+impl LogTarget {
     pub fn file(mut pattern: &str) -> Result<Self> {
         ensure!(!pattern.is_empty(), "expected a file name");
         let mut parts = Vec::new();
@@ -47,6 +47,10 @@ impl Destination {
         }
         parts.push(Part::Text(pattern.into()));
         Ok(Self::File(parts))
+    }
+
+    pub fn is_file(&self) -> bool {
+        matches!(self, Self::File(_))
     }
 
     pub fn is_per_process(&self) -> bool {
