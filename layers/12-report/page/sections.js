@@ -66,7 +66,10 @@ function showPhases() {
     {
       title: "Led by",
       value: (phase) => data.lines[phase.leaders[0]]?.name ?? "",
-      show: (phase) => make("span", "", ...leaders(phase)),
+      show: (phase) =>
+        phase.leaders.length
+          ? make("span", "", ...leaders(phase))
+          : make("span", "muted", "many lines"),
     },
   ]);
 }

@@ -6,7 +6,7 @@ use crate::stored::{Owner, Usage};
 use crate::units::{bytes, count, duration, percent, share};
 use opnew_format::profile::Origin;
 use serde::Serialize;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 /// Advice must concern this share of the run's allocations or bytes,
 const MIN_WEIGHT: f64 = 0.01;
@@ -172,10 +172,13 @@ fn phases_of(report: &Report, usage: &Usage) -> [usize; 2] {
         .map(|time| report.phases.partition_point(|phase| phase.start_ns <= time).saturating_sub(1))
 }
 
-fn arena(report: &Report, [first, last]: [usize; 2], lines: Vec<u32>) -> Option<Advice> {
+fn arena(report: &Report, [first, last]: [usize; 2], mut lines: Vec<u32>) -> Option<Advice> {
     let mut usage = Usage::default();
     lines.iter().for_each(|&line| usage.add(&report.lines[line as usize].usage));
     let counts = Some(&usage.counts).filter(|counts| counts.frees >= MIN_BLOCKS)?;
+    // One line of source may build several types.
+    let mut places = HashSet::new();
+    lines.retain(|&line| places.insert(report.places.location(report.lines[line as usize].place)));
     let when = if first == last {
         format!("phase {}", first + 1)
     } else {

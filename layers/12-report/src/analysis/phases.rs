@@ -4,7 +4,7 @@
 //! the points within the phases, plus a fixed price for each phase (optimal partitioning).
 
 use super::Point;
-use crate::stored::Profile;
+use crate::stored::{Profile, Site};
 use crate::units::share;
 use opnew_format::profile::{LANES, SIZE_BUCKETS, Slot};
 use rustc_hash::FxHashMap;
@@ -20,6 +20,8 @@ const MAX_PHASES: usize = 8;
 /// Less than this is no pattern, such as the few blocks that libraries take at start-up.
 const MIN_ALLOCATIONS: u64 = 16;
 const MAX_LEADERS: usize = 3;
+/// A leader is known to have made at least this share of a phase's allocations.
+const LEADING_SHARE: f64 = 0.02;
 
 pub(crate) struct Phase {
     pub start_ns: u64,
@@ -48,7 +50,7 @@ pub(super) fn find(profile: &Profile, points: &[Point], line_of_site: &[u32]) ->
                 .map(|point| point.highest_bytes)
                 .max()
                 .unwrap_or(0),
-            leaders: leaders(&slots[range.clone()], line_of_site),
+            leaders: leaders(profile, &slots[range.clone()], line_of_site),
         }
     };
     ranges.iter().map(phase).collect()
@@ -149,20 +151,27 @@ fn spread(before: &Sums, after: &Sums) -> f64 {
     (after.squares - before.squares - length / (after.weight - before.weight)).max(0.0)
 }
 
-fn leaders(slots: &[Slot], line_of_site: &[u32]) -> Vec<u32> {
-    let mut votes = FxHashMap::<u32, u64>::default();
-    for lane in slots.iter().flat_map(|slot| &slot.lanes).filter(|lane| lane.lead > 0) {
-        *votes.entry(line_of_site[lane.leader as usize]).or_default() += u64::from(lane.lead);
+/// The lanes' votes are a lower bound for each site, and so is the count of one that lies wholly within.
+fn leaders(profile: &Profile, slots: &[Slot], line_of_site: &[u32]) -> Vec<u32> {
+    let mut by_site = FxHashMap::<usize, u64>::default();
+    for lane in slots.iter().flat_map(|slot| &slot.lanes) {
+        *by_site.entry(lane.leader as usize).or_default() += u64::from(lane.lead);
     }
-    let mut leaders: Vec<_> = votes.into_iter().collect();
-    leaders.sort_by_key(|&(line, votes)| (Reverse(votes), line));
-    let most = leaders.first().map_or(0, |&(_, votes)| votes);
-    leaders
-        .into_iter()
-        .take(MAX_LEADERS)
-        .filter(|&(_, votes)| votes >= most / 10)
-        .map(|(line, _)| line)
-        .collect()
+    let time = slots[0].start_ns..=slots[slots.len() - 1].end_ns;
+    let mut by_line = FxHashMap::<u32, u64>::default();
+    for (position, Site { usage, .. }) in profile.sites.iter().enumerate() {
+        let is_within = time.contains(&usage.first_ns) && time.contains(&usage.last_ns);
+        let known =
+            if is_within { Some(&usage.counts.allocations) } else { by_site.get(&position) };
+        if let Some(count) = known {
+            *by_line.entry(line_of_site[position]).or_default() += count;
+        }
+    }
+    let all = slots.iter().map(|slot| slot.allocations).sum();
+    let mut leaders: Vec<_> =
+        by_line.into_iter().filter(|&(_, count)| share(count, all) >= LEADING_SHARE).collect();
+    leaders.sort_by_key(|&(line, count)| (Reverse(count), line));
+    leaders.into_iter().take(MAX_LEADERS).map(|(line, _)| line).collect()
 }
 
 #[cfg(test)]

@@ -189,11 +189,9 @@ impl Page<'_> {
         let rows = (1..).zip(&report.phases).filter(|_| report.phases.len() > 1).map(
             |(number, phase): (u32, _)| {
                 let size = median(&phase.activity.sizes).map_or("-".to_owned(), size_label);
-                let leader = phase
-                    .leaders
-                    .first()
-                    .map(|&line| describe(report, &report.lines[line as usize]))
-                    .unwrap_or_default();
+                let leader = phase.leaders.first().map_or("many lines".to_owned(), |&line| {
+                    describe(report, &report.lines[line as usize])
+                });
                 [
                     number.to_string(),
                     duration(phase.start_ns),
