@@ -1,10 +1,11 @@
 //! Races opnew against glibc, jemalloc, gperftools, snmalloc and mimalloc.
 //!
 //! `cargo bench --bench allocator -- [ROW...] [--with PEER,...] [--rounds N] [--scale X] [--threads N]`,
-//! where a row is a workload, a program, or one of the groups `workloads`, `patterns`, `start-up`
-//! and `programs`.
+//! where a row is a workload, a program, or one of the groups `workloads`, `patterns`, `start-up`,
+//! `interfaces` and `programs`.
 
 mod field;
+mod interfaces;
 
 use field::Field;
 use opnew_testkit::bench::{Options, RealProgram, Table, median, race};
@@ -47,6 +48,9 @@ fn main() {
     if options.wants("start-up", "") {
         start_up(&field, &options);
     }
+    if options.wants("interfaces", "") {
+        interfaces::compare(&workloads(), &options);
+    }
     let programs =
         RealProgram::ALL.iter().filter(|program| options.wants("programs", program.name));
     field.compare(
@@ -59,11 +63,14 @@ fn source(name: &str) -> String {
     format!("benches/allocator/programs/{name}")
 }
 
+fn workloads() -> Build {
+    let parts = ["objects.cpp", "threads.cpp", "buffers.cpp", "patterns.cpp"].map(source);
+    parts.iter().fold(Build::new(source("main.cpp")), Build::source).flags(["-O2"])
+}
+
 /// The jobs for those of `rows` that were asked for.
 fn jobs<'a>(group: &str, rows: &[(&'a str, usize)], options: &Options) -> Vec<(&'a str, Run)> {
-    let parts = ["objects.cpp", "threads.cpp", "buffers.cpp", "patterns.cpp"].map(source);
-    let program =
-        parts.iter().fold(Build::new(source("main.cpp")), Build::source).flags(["-O2"]).compile();
+    let program = workloads().compile();
     let job = |&(name, usual_threads): &(&'a str, usize)| {
         let threads = options.threads.unwrap_or(usual_threads);
         (name, Run::new(&program).args([name, &options.scale.to_string(), &threads.to_string()]))
