@@ -11,8 +11,11 @@ use core::sync::atomic::{AtomicBool, AtomicU8};
 use rustix::thread::{Timespec, nanosleep};
 
 const SPINS: [u32; 4] = [32, 128, 256, 512];
-/// By now the holder may not be running, and needs the processor.
-const NAP: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000 };
+const SPINS_AFTER_NAP: [u32; 4] = [0, 2, 4, 8];
+/// By now the holder may not be running, and needs the processor. Naps double up to the longest, or
+/// many waiters would take all of it.
+const FIRST_NAP_NS: i64 = 100_000;
+const LONGEST_NAP_NS: i64 = 16_000_000;
 
 /// Zero bytes are a free lock around a zeroed value.
 #[repr(C)]
@@ -37,15 +40,15 @@ impl<T> BackoffLock<T> {
 
     #[cold]
     fn wait(&self) {
-        loop {
-            for spins in SPINS {
-                (0..spins).for_each(|_| core::hint::spin_loop());
-                if !self.is_held.load(Relaxed) && !self.is_held.swap(true, Acquire) {
-                    return;
-                }
-            }
+        let is_taken_after = |&spins: &u32| {
+            (0..spins).for_each(|_| core::hint::spin_loop());
+            !self.is_held.load(Relaxed) && !self.is_held.swap(true, Acquire)
+        };
+        let (mut attempts, mut tv_nsec) = (&SPINS[..], FIRST_NAP_NS);
+        while !attempts.iter().any(is_taken_after) {
             // Waking early is harmless.
-            let _ = nanosleep(&NAP);
+            let _ = nanosleep(&Timespec { tv_sec: 0, tv_nsec });
+            (attempts, tv_nsec) = (&SPINS_AFTER_NAP, (2 * tv_nsec).min(LONGEST_NAP_NS));
         }
     }
 }
