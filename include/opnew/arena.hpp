@@ -104,7 +104,10 @@ constexpr std::size_t natural_align(std::size_t size) noexcept { return (size | 
 [[nodiscard]] OPNEW_INLINE void* operator new(std::size_t size, std::align_val_t align, opnew::arena& arena) {
   return arena.allocate(size, static_cast<std::size_t>(align));
 }
-[[nodiscard]] OPNEW_INLINE void* operator new[](std::size_t size, opnew::arena& arena) { return operator new(size, arena); }
+// An array's size says nothing: it may hold a cookie, or be bytes that other objects are built in.
+[[nodiscard]] OPNEW_INLINE void* operator new[](std::size_t size, opnew::arena& arena) {
+  return arena.allocate(size, opnew::detail::default_align);
+}
 [[nodiscard]] OPNEW_INLINE void* operator new[](std::size_t size, std::align_val_t align, opnew::arena& arena) {
   return operator new(size, align, arena);
 }

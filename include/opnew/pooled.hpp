@@ -1,6 +1,9 @@
 // Empty base classes that give a type its own `new` and `delete`.
 #pragma once
 
+#include <type_traits>
+#include <utility>
+
 #include "arena.hpp"
 #include "cache.hpp"
 #include "heap.hpp"
@@ -8,8 +11,22 @@
 namespace opnew {
 namespace detail {
 
-// A class's operators hide all the global ones, so every form stands here. `T` only keeps the
-// bases of different classes distinct, so that none needs a byte of its own.
+template <class T> using makes_coroutine = decltype(std::declval<T&>().get_return_object());
+template <class T> using starts_coroutine = decltype(std::declval<T&>().initial_suspend());
+template <class T> using ends_coroutine = decltype(std::declval<T&>().final_suspend());
+template <class T> using fails_coroutine = decltype(std::declval<T&>().unhandled_exception());
+
+template <template <class> class Call, class T, class = void> inline constexpr bool has = false;
+template <template <class> class Call, class T> inline constexpr bool has<Call, T, std::void_t<Call<T>>> = true;
+
+// A coroutine offers its parameters to its promise's `operator new`, and a placement form would
+// take one for the place of the frame. `T` may be a base that has only some of a promise's calls.
+template <class T>
+using unless_promise =
+    std::enable_if_t<!(has<makes_coroutine, T> || has<starts_coroutine, T> || has<ends_coroutine, T> || has<fails_coroutine, T>)>;
+
+// A class's operators hide all the global ones, so every form stands here. `T` keeps the bases of
+// different classes distinct, so that none needs a byte of its own.
 template <class T, on_release Policy> class class_operators {
   using size_t = std::size_t;
   using align_t = std::align_val_t;
@@ -55,16 +72,20 @@ public:
   static void operator delete[](void* block, nothrow_t) noexcept { operator delete[](block); }
   static void operator delete[](void* block, align_t align, nothrow_t) noexcept { operator delete[](block, align); }
 
-  static void* operator new(size_t, void* place) noexcept { return place; }
+  template <class U = T, class = unless_promise<U>> OPNEW_INLINE static void* operator new(size_t, void* place) noexcept {
+    return place;
+  }
   static void* operator new[](size_t, void* place) noexcept { return place; }
   static void operator delete(void*, void*) noexcept {}
   static void operator delete[](void*, void*) noexcept {}
 
 #define OPNEW_PLACEMENT_IN(Region, array)                                                          \
+  template <class U = T, class = unless_promise<U>>                                                \
   OPNEW_INLINE static void* operator new array(size_t size, Region& region) {                      \
     static_assert(!wipes, "an arena or heap would release this object without wiping it");         \
     return ::operator new array(size, region);                                                     \
   }                                                                                                \
+  template <class U = T, class = unless_promise<U>>                                                \
   OPNEW_INLINE static void* operator new array(size_t size, align_t align, Region& region) {       \
     static_assert(!wipes, "an arena or heap would release this object without wiping it");         \
     return ::operator new array(size, align, region);                                              \

@@ -22,6 +22,16 @@ in_hosts!(pools_arenas_and_heaps, behaves,
 );
 
 #[test]
+fn a_coroutine_s_promise_may_be_pooled() {
+    for host in [Host::LINKED, Host::LINKED.libcxx()] {
+        // As a library, since C takes no `-std=c++20`.
+        let cases = Build::new(source("cases.c")).flags(["-fno-builtin"]).shared().compile();
+        let program = Build::new(source("header/coroutines.cpp")).flags(["-std=c++20"]);
+        every_case_passes(&host.run(program.link_flags([cases])));
+    }
+}
+
+#[test]
 fn it_compiles_in_every_dialect_inside_a_shared_library() {
     let dialects: [&[&str]; 3] = [
         &["-std=c++17", "-O0", "-fno-exceptions", "-fvisibility=hidden"],
