@@ -17,14 +17,20 @@ pub struct Pages {
 impl Pages {
     /// Maps zeroed, writable pages. `length` is a multiple of [`PAGE`].
     pub fn map(length: usize) -> Option<Self> {
-        Self::map_near(0, length)
+        Self::map_with(0, length, MapFlags::empty())
     }
 
     /// Like [`Pages::map`], at `hint` if nothing is there. Nothing is ever replaced.
     pub fn map_near(hint: usize, length: usize) -> Option<Self> {
-        let access = ProtFlags::READ | ProtFlags::WRITE;
-        // SAFETY: without `MAP_FIXED` the kernel picks unused addresses.
-        let start = unsafe { mm::mmap_anonymous(hint as _, length, access, MapFlags::PRIVATE) };
+        // Linux 6.7 to 6.11 pass over a mere hint unless there is a huge page to spare behind it.
+        Self::map_with(hint, length, MapFlags::FIXED_NOREPLACE)
+            .or_else(|| Self::map_with(hint, length, MapFlags::empty()))
+    }
+
+    fn map_with(hint: usize, length: usize, flags: MapFlags) -> Option<Self> {
+        let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, flags | MapFlags::PRIVATE);
+        // SAFETY: without `MAP_FIXED` the kernel takes only unused addresses.
+        let start = unsafe { mm::mmap_anonymous(hint as _, length, access, flags) };
         Some(Self { start: start.ok()? as usize, length })
     }
 

@@ -28,6 +28,7 @@ mod usage;
 
 pub use block::stop_at_bad_release;
 pub use cache::{Follower, add_follower, follow, stop_watching_threads};
+pub use lock::{Forget, OuterLock};
 pub use separate::SeparateHeap;
 pub use settings::{Gate, configure};
 pub use usage::{Usage, purge, usage};
@@ -45,7 +46,7 @@ const GROWABLE_SIZE: usize = 32 << 10;
 #[inline(always)]
 pub fn allocate(size: usize, align: usize) -> Option<NonNull<u8>> {
     match Class::aligned(size, align) {
-        Some(class) => cache::allocate(class),
+        Some(class) => allocate_small(class),
         None => Block(large::allocate(size, align, false)?.start()).pointer(),
     }
 }
@@ -56,10 +57,27 @@ pub fn allocate_zeroed(size: usize, align: usize) -> Option<NonNull<u8>> {
     match Class::aligned(size, align) {
         Some(class) => {
             // SAFETY: the block is new, and holds `size` bytes.
-            cache::allocate(class).inspect(|block| unsafe { block.write_bytes(0, size) })
+            allocate_small(class).inspect(|block| unsafe { block.write_bytes(0, size) })
         }
         None => Block(large::allocate(size, align, true)?.start()).pointer(),
     }
+}
+
+#[inline(always)]
+fn allocate_small(class: Class) -> Option<NonNull<u8>> {
+    or_after_draining(move || cache::allocate(class))
+}
+
+/// What the program has just freed to make room may still be in its thread's cache.
+#[inline(always)]
+fn or_after_draining<T>(attempt: impl Fn() -> Option<T>) -> Option<T> {
+    #[cold]
+    #[inline(never)]
+    fn again<T>(attempt: impl Fn() -> Option<T>) -> Option<T> {
+        cache::drain();
+        attempt()
+    }
+    attempt().or_else(|| again(attempt))
 }
 
 /// A pointer of the program's that has turned out to lie in this heap.

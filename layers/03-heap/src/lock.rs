@@ -12,10 +12,11 @@ use core::sync::atomic::{AtomicBool, AtomicU32, compiler_fence};
 use opnew_sys::lock::RawLock;
 use opnew_sys::pages::{PAGE, Pages};
 
-/// How many words the shelves share. The others are the store's and the metadata pool's.
-pub const SHELF_WORDS: usize = 62;
+/// How many words the shelves share. Each of the others has one user.
+pub const SHELF_WORDS: usize = 61;
 pub const STORE_WORD: usize = SHELF_WORDS;
 pub const METADATA_WORD: usize = SHELF_WORDS + 1;
+const OUTER_WORD: usize = SHELF_WORDS + 2;
 
 #[repr(align(64))]
 struct Word(RawLock, AtomicU32);
@@ -92,6 +93,22 @@ impl<T: Forget> ForkLock<T> {
         // x86 keeps stores in order, so the child sees the mark if it sees any change.
         compiler_fence(SeqCst);
         guard
+    }
+}
+
+/// For code above the heap, which may allocate while it holds one. All share a word, so a thread
+/// holds only one at a time.
+pub struct OuterLock<T>(ForkLock<T>);
+
+impl<T: Forget> OuterLock<T> {
+    pub const fn new(value: T) -> Self {
+        Self(ForkLock::new(value))
+    }
+
+    pub fn lock(&self) -> Guard<'_, T> {
+        arm_for_fork();
+        // SAFETY: the only place that takes this lock.
+        unsafe { self.0.lock(OUTER_WORD) }
     }
 }
 

@@ -4,7 +4,7 @@
 
 use crate::lock::{Forget, ForkLock, Guard, METADATA_WORD};
 use core::ptr::NonNull;
-use opnew_sys::pages::Pages;
+use opnew_sys::pages::{PAGE, Pages};
 
 const CHUNK: usize = 256 << 10;
 const LINE: usize = 64;
@@ -28,7 +28,8 @@ impl Pool {
     fn cut(&mut self, length: usize) -> Option<NonNull<u8>> {
         let length = length.next_multiple_of(LINE);
         if self.unused.length < length {
-            self.unused = map_small_pages(CHUNK)?;
+            let least = || map_small_pages(length.next_multiple_of(PAGE));
+            self.unused = map_small_pages(CHUNK).or_else(least)?;
         }
         let piece = self.unused.start;
         self.unused = Pages::between(piece + length, self.unused.end());

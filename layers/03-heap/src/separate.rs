@@ -4,17 +4,20 @@ use crate::block::Block;
 use crate::class::Class;
 use crate::shelf::{Shelf, Shortage};
 use crate::span::Span;
-use crate::{large, lock, metadata};
+use crate::store::Store;
+use crate::{large, lock, metadata, or_after_draining};
 use core::ptr::NonNull;
 
-/// Any thread may allocate from it, and [`crate::release`] takes its blocks like any other.
+/// Any thread may allocate from it, and [`crate::Owned::release`] takes its blocks like any other.
 #[repr(transparent)]
 pub struct SeparateHeap(NonNull<Shelf>);
 
 impl SeparateHeap {
     pub fn new() -> Option<Self> {
         lock::arm_for_fork();
-        let shelf = metadata::take(size_of::<Shelf>())?.cast::<Shelf>();
+        let take = || metadata::take(size_of::<Shelf>());
+        let take_with_room = || take().or_else(|| Store::lock().unmap_free_spans().then(take)?);
+        let shelf = or_after_draining(take_with_room)?.cast::<Shelf>();
         // SAFETY: the piece is large enough, aligned to a cache line, and this heap's alone.
         unsafe { shelf.write(Shelf::new(true)) };
         Some(Self(shelf))
@@ -31,9 +34,11 @@ impl SeparateHeap {
             return self.allocate_large(size, align);
         };
         shelf.regular.allocate(class, shelf).or_else(|| {
-            let mut block = [Block::NONE];
-            shelf.take(class, &mut block, Shortage::AddSlabs);
-            block[0].pointer()
+            or_after_draining(move || {
+                let mut block = [Block::NONE];
+                shelf.take(class, &mut block, Shortage::AddSlabs);
+                block[0].pointer()
+            })
         })
     }
 

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "cases.h"
 
@@ -93,4 +94,24 @@ CASE(a_large_heap_works_with_huge_pages_never) {
   for (size_t block = 0; block < 64 * KiB; ++block) filled(KiB, 1);
   REQUIRE(holds(filled(64 * MiB, 2), 64 * MiB, 2));
   REQUIRE_BELOW(resident_bytes(), 144 * MiB);
+}
+
+// Which of the heap's own needs is refused first depends on the limit.
+CASE(freed_memory_serves_once_the_limit_is_reached) {
+  static const size_t funds[] = {MiB, 7000 * KiB};
+  for (size_t round = 0; round < 48; ++round) {
+    pid_t child = fork();
+    if (child == 0) {
+      exercise_heap(10);
+      size_t size = funds[round % 2], limit = status_bytes("VmSize") + (16 + round) * MiB, served = 0;
+      void *fund = filled(size, 1);
+      REQUIRE(setrlimit(RLIMIT_AS, &(struct rlimit){limit, limit}) == 0);
+      while (opaque(malloc(32))) continue;
+      free(fund);
+      while (opaque(malloc(32))) served += 32;
+      REQUIRE_BELOW(size / 2, served);
+      _exit(0);
+    }
+    require_child_succeeds(child);
+  }
 }

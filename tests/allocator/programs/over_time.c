@@ -138,3 +138,21 @@ CASE(an_idle_process_keeps_no_more_than_the_cap) {
     REQUIRE_BELOW(resident_bytes(), IDLE_CAP + 8 * MiB);
   }
 }
+
+CASE(realloc_leaves_untouched_pages_untouched) {
+  char *blocks[4];
+  for (size_t i = 0; i < COUNT(blocks); ++i) {
+    REQUIRE((blocks[i] = calloc(32, MiB)));
+    blocks[i][i * MiB + 4095] = blocks[i][32 * MiB - 1] = 1;
+  }
+  // Where a block moves to, another has left its bytes.
+  free(filled(4 * MiB, 2));
+  for (size_t size = 64 * MiB; size <= 128 * MiB; size *= 2) {
+    for (size_t i = 0; i < COUNT(blocks); ++i) REQUIRE((blocks[i] = realloc(blocks[i], size)));
+    REQUIRE_BELOW(resident_bytes(), 16 * MiB);
+  }
+  for (size_t i = 0; i < COUNT(blocks); ++i) {
+    REQUIRE(blocks[i][i * MiB + 4095]-- == 1 && blocks[i][32 * MiB - 1]-- == 1);
+    REQUIRE(holds(blocks[i], 32 * MiB, 0));
+  }
+}

@@ -1,19 +1,17 @@
 //! The memory of the thread caches, which passes from each thread to a later one.
 
-use super::front::Front;
 use super::handover::{Place, Tenant};
-use super::{Cache, Source, Sweep};
+use super::room::Room;
+use super::{Source, Sweep};
 use crate::shelves::Seat;
 use crate::{lock, metadata};
-use core::cell::UnsafeCell;
 use core::ptr;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicPtr, AtomicUsize};
 
 #[repr(C)]
 pub struct Lodging {
-    pub front: Front,
-    cache: UnsafeCell<Option<Cache>>,
+    pub room: Room,
     tenant: Tenant,
     next: AtomicPtr<Lodging>,
 }
@@ -36,7 +34,7 @@ fn unpark(place: &Place) -> Option<&'static Lodging> {
 }
 
 pub fn cached_bytes() -> usize {
-    all().map(|lodging| lodging.front.cached_bytes()).sum()
+    all().map(|lodging| lodging.room.front.cached_bytes()).sum()
 }
 
 /// Sweeps the caches that ended threads left.
@@ -44,7 +42,7 @@ pub(super) fn sweep_parked(sweep: Sweep) {
     for lodging in PARKING.iter().filter_map(unpark) {
         // SAFETY: whoever unparks a lodging holds it.
         unsafe {
-            lodging.with_cache(|cache| cache.sweep(sweep));
+            lodging.room.with_cache(|cache| cache.sweep(sweep));
             lodging.park();
         }
     }
@@ -71,21 +69,18 @@ impl Lodging {
             .or_else(|| Self::build(tenant))?;
         lodging.tenant.settle(tenant);
         // SAFETY: it is this thread's now.
-        unsafe { lodging.with_cache(|cache| cache.source = Source::Seat(Seat::claim())) };
+        unsafe { lodging.room.with_cache(|cache| cache.source = Source::Seat(Seat::claim())) };
         Some(lodging)
     }
 
     fn build(tenant: usize) -> Option<&'static Self> {
         let lodging = metadata::keep(Self {
-            front: Front::new(),
-            cache: UnsafeCell::new(None),
+            room: Room::bare(),
             tenant: Tenant(AtomicUsize::new(tenant)),
             next: AtomicPtr::default(),
         })?;
         // SAFETY: no other thread knows of it yet.
-        unsafe {
-            *lodging.cache.get() = Some(Cache::new(&lodging.front, Source::Seat(Seat::GUEST)))
-        };
+        unsafe { lodging.room.furnish(Source::Seat(Seat::GUEST)) };
         ALL.update(Release, Acquire, |first| {
             lodging.next.store(first, Relaxed);
             ptr::from_ref(lodging).cast_mut()
@@ -94,19 +89,11 @@ impl Lodging {
     }
 
     /// # Safety
-    /// The caller holds the lodging, and is not inside another such call on it.
-    #[inline]
-    pub unsafe fn with_cache<T>(&self, work: impl FnOnce(&mut Cache) -> T) -> T {
-        // SAFETY: `build` made the cache, and the caller's promise makes this the only reference.
-        work(unsafe { (*self.cache.get()).as_mut().unwrap_unchecked() })
-    }
-
-    /// # Safety
     /// The caller holds the lodging, and gives it up.
     pub unsafe fn leave(&'static self) {
         // SAFETY: the caller's promise.
         unsafe {
-            if let Source::Seat(seat) = self.with_cache(|cache| cache.source) {
+            if let Source::Seat(seat) = self.room.with_cache(|cache| cache.source) {
                 seat.leave();
             }
             self.park();
@@ -118,7 +105,7 @@ impl Lodging {
     unsafe fn park(&'static self) {
         if !self.tenant.park(ptr::from_ref(self) as usize, &PARKING) {
             // SAFETY: the caller still holds it.
-            unsafe { self.with_cache(|cache| cache.sweep(Sweep::Everything)) };
+            unsafe { self.room.with_cache(|cache| cache.sweep(Sweep::Everything)) };
             self.tenant.vacate();
         }
     }

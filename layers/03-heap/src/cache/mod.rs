@@ -6,6 +6,7 @@ mod handover;
 mod lodging;
 mod policy;
 mod regular;
+mod room;
 mod spans;
 mod thread;
 #[cfg(test)]

@@ -1,12 +1,11 @@
 //! A separate heap's cache, for the first thread that uses that heap much. Others take its lock.
 
-use super::front::Front;
+use super::room::Room;
 use super::{Cache, Source, Sweep, lodging};
 use crate::block::Block;
 use crate::class::Class;
 use crate::metadata;
 use crate::shelf::Shelf;
-use core::cell::UnsafeCell;
 use core::ptr::{self, NonNull};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicPtr, AtomicUsize};
@@ -14,35 +13,29 @@ use core::sync::atomic::{AtomicPtr, AtomicUsize};
 /// A heap with fewer blocks than this is cheaper without a cache.
 const WARM_UP: usize = 128;
 
-#[repr(C)]
-struct Booth {
-    front: Front,
-    cache: UnsafeCell<Option<Cache>>,
-}
-
 pub struct Regular {
     /// The allocations so far, up to `WARM_UP`, and then the thread that made the last of them.
     thread: AtomicUsize,
-    booth: AtomicPtr<Booth>,
+    room: AtomicPtr<Room>,
 }
 
 impl Regular {
     pub const fn new() -> Self {
-        Self { thread: AtomicUsize::new(0), booth: AtomicPtr::new(ptr::null_mut()) }
+        Self { thread: AtomicUsize::new(0), room: AtomicPtr::new(ptr::null_mut()) }
     }
 
     #[inline]
-    fn booth(&self) -> Option<&Booth> {
-        // SAFETY: the booth lasts until `close`.
-        unsafe { self.booth.load(Acquire).as_ref() }
+    fn room(&self) -> Option<&Room> {
+        // SAFETY: the room lasts until `close`.
+        unsafe { self.room.load(Acquire).as_ref() }
     }
 
     /// # Safety
     /// No other thread is using the cache.
     #[inline]
     unsafe fn with_cache<T>(&self, work: impl FnOnce(&mut Cache) -> T) -> Option<T> {
-        // SAFETY: the caller's promise makes this the only reference.
-        unsafe { (*self.booth()?.cache.get()).as_mut() }.map(work)
+        // SAFETY: the caller's promise, and the room was furnished before it was stored.
+        Some(unsafe { self.room()?.with_cache(work) })
     }
 
     #[inline]
@@ -78,21 +71,26 @@ impl Regular {
             WARM_UP => Some(lodging::this_thread()),
             _ => None,
         };
-        if self.thread.try_update(Relaxed, Relaxed, next) == Ok(WARM_UP)
-            && let Some(place) = metadata::take(size_of::<Booth>()).map(NonNull::cast::<Booth>)
-        {
+        if self.thread.try_update(Relaxed, Relaxed, next) == Ok(WARM_UP) {
+            self.open(shelf);
+        }
+    }
+
+    /// Apart, since a new cache is built on the stack.
+    #[inline(never)]
+    fn open(&self, shelf: &'static Shelf) {
+        if let Some(place) = metadata::take(size_of::<Room>()).map(NonNull::cast::<Room>) {
             // SAFETY: the piece is large enough, aligned to a cache line, and this thread's alone.
             unsafe {
-                place.write(Booth { front: Front::new(), cache: UnsafeCell::new(None) });
-                let booth = place.as_ref();
-                *booth.cache.get() = Some(Cache::new(&booth.front, Source::Separate(shelf)));
+                place.write(Room::bare());
+                place.as_ref().furnish(Source::Separate(shelf));
             }
-            self.booth.store(place.as_ptr(), Release);
+            self.room.store(place.as_ptr(), Release);
         }
     }
 
     pub fn cached_bytes(&self) -> usize {
-        self.booth().map_or(0, |booth| booth.front.cached_bytes())
+        self.room().map_or(0, |room| room.front.cached_bytes())
     }
 
     /// Drops the cached blocks, whose slabs are about to go.
@@ -109,11 +107,11 @@ impl Regular {
     /// # Safety
     /// The heap is not used again.
     pub unsafe fn close(&self) {
-        // SAFETY: the caller's promise; the booth came from `take` with this length.
+        // SAFETY: the caller's promise; the room came from `take` with this length.
         unsafe {
             self.with_cache(|cache| cache.sweep(Sweep::Everything));
-            if let Some(booth) = NonNull::new(self.booth.load(Relaxed)) {
-                metadata::give(booth.cast(), size_of::<Booth>());
+            if let Some(room) = NonNull::new(self.room.load(Relaxed)) {
+                metadata::give(room.cast(), size_of::<Room>());
             }
         }
     }

@@ -36,7 +36,7 @@ fn current() -> Option<&'static Lodging> {
 #[inline]
 pub(super) fn with_cache<T>(work: impl FnOnce(&mut Cache) -> T) -> Option<T> {
     // SAFETY: this thread holds the lodging.
-    current().map(|lodging| unsafe { lodging.with_cache(work) })
+    current().map(|lodging| unsafe { lodging.room.with_cache(work) })
 }
 
 #[inline]
@@ -110,10 +110,12 @@ fn count_uncached_call() {
     }
 }
 
+/// Apart, since a new cache is built on the stack.
+#[inline(never)]
 fn move_in() {
     let Some(lodging) = Lodging::take() else { return };
     own::set(ptr::from_ref(lodging) as usize);
-    lead_gates_to(Some(&lodging.front));
+    lead_gates_to(Some(&lodging.room.front));
 }
 
 fn lead_gates_to(front: Option<&'static Front>) {
@@ -138,7 +140,7 @@ pub extern "C" fn follow(front: Option<&'static Front>) {
 
 pub fn add_follower(follower: Follower) {
     FOLLOWER.store(follower as *mut (), Release);
-    lead_gates_to(current().map(|lodging| &lodging.front));
+    lead_gates_to(current().map(|lodging| &lodging.room.front));
 }
 
 extern "C" fn move_out(_: *mut c_void) {

@@ -93,7 +93,7 @@ impl Store {
     }
 
     /// When the kernel refuses more, what is free may still make room. False if nothing was.
-    pub(super) fn unmap_free_spans(&mut self) -> bool {
+    pub fn unmap_free_spans(&mut self) -> bool {
         let mut any = false;
         for state in [State::Clean, State::Dirty] {
             while let Some(span) = { self.space.of(state).longest().next() }

@@ -48,9 +48,12 @@ impl Store {
 
     /// Runs a system call that maps memory, such that [`Store::adopt`] cannot fail after it.
     fn with_room(&mut self, map: impl Fn() -> Option<Pages>) -> Option<Pages> {
-        self.space.reserve_records()?;
-        self.space.map.reserve()?;
-        map().or_else(|| self.unmap_free_spans().then(&map)?)
+        let attempt = |store: &mut Self| {
+            store.space.reserve_records()?;
+            store.space.map.reserve()?;
+            map()
+        };
+        attempt(self).or_else(|| self.unmap_free_spans().then(|| attempt(self))?)
     }
 
     fn adopt(&mut self, span: &'static Span, fresh: Pages, fill: Fill) {

@@ -18,8 +18,7 @@ pub struct Claim {
 impl Store {
     pub(super) fn place(&mut self, length: usize, align: usize, fill: Fill) -> Option<Claim> {
         let first = loop {
-            self.space.reserve_records()?;
-            match self.find_room(length, align) {
+            match self.space.reserve_records().and_then(|()| self.find_room(length, align)) {
                 Some(first) => break first,
                 None => self.unmap_free_spans().then_some(())?,
             }
