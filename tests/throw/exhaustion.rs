@@ -65,3 +65,10 @@ fn the_reserve_is_untouched_while_the_heap_serves() {
     let bytes: Vec<usize> = report.split(' ').flat_map(str::parse).collect();
     assert!(bytes[0] > 1_600_000 && (1..100_000).contains(&bytes[1]), "{report}");
 }
+
+#[test]
+fn a_throw_from_a_new_site_takes_little_stack() {
+    let program = Run::new(build("stack_use.cpp", Toolchain::Gcc).compile()).preloaded();
+    let bytes: usize = program.succeeds().stdout.parse().unwrap();
+    assert!(bytes < 5000, "{bytes}");
+}

@@ -9,8 +9,9 @@ pub fn plugin(toolchain: Toolchain) -> Build {
     build("plugin.cpp", toolchain).shared().link_flags([cleanup])
 }
 
-fn replaced_plugins_are_not_confused(toolchain: Toolchain, build_id: &str) {
+fn replaced_plugins_are_not_confused(toolchain: Toolchain, build_id: impl Fn(usize) -> String) {
     let variant = |number: usize| -> PathBuf {
+        let build_id = format!("-Wl,--build-id={}", build_id(number));
         plugin(toolchain).flags([format!("-DVARIANT={number}")]).link_flags([build_id]).compile()
     };
     let host = Run::new(build("reloading.cpp", toolchain).compile());
@@ -25,14 +26,21 @@ fn replaced_plugins_are_not_confused(toolchain: Toolchain, build_id: &str) {
 #[test]
 fn a_plugin_is_replaced_at_the_same_address() {
     for toolchain in Toolchain::RUNTIMES {
-        replaced_plugins_are_not_confused(toolchain, "-Wl,--build-id");
+        replaced_plugins_are_not_confused(toolchain, |_| "sha1".into());
+    }
+}
+
+#[test]
+fn build_ids_may_differ_only_in_their_last_byte() {
+    for digits in [40, 80] {
+        replaced_plugins_are_not_confused(Toolchain::Gcc, |number| format!("0x{number:0digits$}"));
     }
 }
 
 #[test]
 fn a_plugin_with_no_build_id_is_replaced_at_the_same_address() {
     for toolchain in Toolchain::RUNTIMES {
-        replaced_plugins_are_not_confused(toolchain, "-Wl,--build-id=none");
+        replaced_plugins_are_not_confused(toolchain, |_| "none".into());
     }
 }
 

@@ -29,13 +29,18 @@ pub struct FrameInfo {
     pub(crate) fde: usize,
 }
 
-/// Room for every register that a calling convention saves, small enough for a fiber's stack.
-struct OnStack;
+/// Room for the rules of so many registers.
+struct OnStack<const REGISTERS: usize>;
 
-impl UnwindContextStorage<usize> for OnStack {
-    type Rules = [(Register, RegisterRule<usize>); 20];
+impl<const REGISTERS: usize> UnwindContextStorage<usize> for OnStack<REGISTERS> {
+    type Rules = [(Register, RegisterRule<usize>); REGISTERS];
     type Stack = [UnwindTableRow<usize, Self>; 3];
 }
+
+/// What the usual calling convention saves, and the return address.
+const USUAL_REGISTERS: usize = OTHERS.len() + 2;
+/// What a signal frame or `ms_abi` saves. A fiber's stack may be too small to start with this.
+const MOST_REGISTERS: usize = 20;
 
 impl From<gimli::Error> for Obstacle {
     fn from(error: gimli::Error) -> Self {
@@ -61,16 +66,13 @@ impl FrameInfo {
             return Err(Obstacle::DamagedTables);
         }
 
-        let mut context = UnwindContext::<usize, OnStack>::new_in();
-        let row = fde.unwind_info_for_address(&section, &bases, &mut context, call)?;
-        let mut rule = if fde.is_signal_trampoline() {
-            signal_rule(row, &section)
-        } else if fde.cie().return_address_register() != X86_64::RA {
-            Err(Obstacle::UnusualFrame)
-        } else {
-            ordinary_rule(row, &section)
-        };
-        let pushed_arguments = row.saved_args_size();
+        let (mut rule, pushed_arguments) =
+            match read_row::<USUAL_REGISTERS>(&fde, &section, &bases, call) {
+                Err(gimli::Error::TooManyRegisterRules) => {
+                    read_row::<MOST_REGISTERS>(&fde, &section, &bases, call)
+                }
+                row => row,
+            }?;
         if let (Ok(rule), Some(_)) = (&mut rule, fde.lsda())
             && last_arguments_size(&fde, &section, &bases, call)? != pushed_arguments
         {
@@ -92,6 +94,26 @@ impl FrameInfo {
             fde: fde_address,
         })
     }
+}
+
+/// The rule at `call`, and the bytes of arguments that are pushed there.
+#[inline(never)]
+fn read_row<const REGISTERS: usize>(
+    fde: &FrameDescriptionEntry<Bytes>,
+    section: &EhFrame<Bytes>,
+    bases: &BaseAddresses,
+    call: u64,
+) -> gimli::Result<(Result<Rule, Obstacle>, u64)> {
+    let mut context = UnwindContext::<usize, OnStack<REGISTERS>>::new_in();
+    let row = fde.unwind_info_for_address(section, bases, &mut context, call)?;
+    let rule = if fde.is_signal_trampoline() {
+        signal_rule(row.cfa(), section)
+    } else if fde.cie().return_address_register() != X86_64::RA {
+        Err(Obstacle::UnusualFrame)
+    } else {
+        ordinary_rule(row, section)
+    };
+    Ok((rule, row.saved_args_size()))
 }
 
 /// libgcc keeps this size across `DW_CFA_restore_state`; gimli and LLVM's unwinder restore it.
@@ -138,9 +160,10 @@ fn search_index(module: &Module, address: usize) -> Result<(usize, usize, usize)
     Ok((absolute(*section).wrapping_add(4), absolute(function), absolute(entry)))
 }
 
-type Row = UnwindTableRow<usize, OnStack>;
-
-fn ordinary_rule(row: &Row, section: &EhFrame<Bytes>) -> Result<Rule, Obstacle> {
+fn ordinary_rule(
+    row: &UnwindTableRow<usize, impl UnwindContextStorage<usize>>,
+    section: &EhFrame<Bytes>,
+) -> Result<Rule, Obstacle> {
     match row.register(X86_64::RA) {
         Some(RegisterRule::Offset(-8)) => {}
         Some(RegisterRule::Undefined) => return Err(Obstacle::EndOfStack),
@@ -188,8 +211,8 @@ fn words_below_anchor(
 }
 
 /// glibc's trampoline finds the interrupted stack pointer in the kernel's `ucontext_t`.
-fn signal_rule(row: &Row, section: &EhFrame<Bytes>) -> Result<Rule, Obstacle> {
-    let CfaRule::Expression(expression) = *row.cfa() else { return Err(Obstacle::UnusualFrame) };
+fn signal_rule(cfa: &CfaRule<usize>, section: &EhFrame<Bytes>) -> Result<Rule, Obstacle> {
+    let CfaRule::Expression(expression) = *cfa else { return Err(Obstacle::UnusualFrame) };
     let offset = relative_to(X86_64::RSP, expression, section, &[gimli::DW_OP_deref.0]);
     let is_kernel_frame = offset == Some(crate::walker::context_offset(libc::REG_RSP) as i64);
     Err(if is_kernel_frame { Obstacle::SignalFrame } else { Obstacle::UnusualFrame })

@@ -3,6 +3,7 @@
 use core::arch::asm;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
+use opnew_sys::thread;
 
 /// What it takes to find a function's caller.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,19 +67,8 @@ impl Ceiling {
     #[inline]
     pub fn above(frame: &Frame) -> Self {
         let if_above = |top: usize| if top > frame.sp { top } else { usize::MAX };
-        Self(if_above(thread_pointer()).min(if_above(main_stack_top())))
+        Self(if_above(thread::pointer()).min(if_above(main_stack_top())))
     }
-}
-
-/// glibc puts a thread's control block at the top of its stack.
-#[inline]
-fn thread_pointer() -> usize {
-    let pointer;
-    // SAFETY: the ABI keeps the thread pointer in the first word of the control block.
-    unsafe {
-        asm!("mov {}, fs:[0]", out(reg) pointer, options(nostack, preserves_flags, readonly, pure));
-    }
-    pointer
 }
 
 #[inline]

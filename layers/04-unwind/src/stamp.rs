@@ -9,6 +9,9 @@ use core::ops::Range;
 use opnew_sys::pages::PAGE;
 
 const SHORTEST_BUILD_ID: usize = 8;
+/// This many bytes are digested. What follows a shorter id in its module never changes either.
+const LONGEST_BUILD_ID: usize = 32;
+const LAST_OFFSET: usize = PAGE - LONGEST_BUILD_ID;
 
 /// A digest of the evidence, and where the evidence lies in its module. Odd if it vouches for a
 /// whole module: then 52 bits are digest. Even if for one call site: then 32 are.
@@ -37,7 +40,8 @@ impl Stamp {
     pub(crate) fn of_site(module: &Module, fde: Option<usize>, more: Range<usize>) -> Option<Self> {
         let (start, id) = (module.range().start, module.build_id());
         let offset = id.as_ptr().addr().wrapping_sub(start);
-        if id.len() >= SHORTEST_BUILD_ID && offset <= PAGE - 16 && offset.is_multiple_of(2) {
+        let has_usual_length = (SHORTEST_BUILD_ID..=LONGEST_BUILD_ID).contains(&id.len());
+        if has_usual_length && offset <= LAST_OFFSET && offset.is_multiple_of(2) {
             return Some(Self::of_build_id(start, offset));
         }
         Self::of_tables(module, fde?, more)
@@ -63,10 +67,10 @@ impl Stamp {
 
     #[inline(always)]
     fn of_build_id(start: usize, offset: usize) -> Self {
-        let address = start + offset.min(PAGE - 16);
+        let address = start + offset.min(LAST_OFFSET);
         // SAFETY: the first page of a module holds its headers, and is readable.
-        let id = unsafe { (address as *const [u64; 2]).read_unaligned() };
-        Self(mix(mix(mix(1, start as u64), id[0]), id[1]) << 12 | offset as u64 | 1)
+        let id = unsafe { (address as *const [u64; LONGEST_BUILD_ID / 8]).read_unaligned() };
+        Self(id.into_iter().fold(mix(1, start as u64), mix) << 12 | offset as u64 | 1)
     }
 
     /// Of the frame description entry at `fde`, the common entry that it names, and `more`.

@@ -3,6 +3,7 @@
 //! It is a cache: an insertion that races with growth, or finds no memory, is dropped. A table
 //! that has been outgrown stays mapped for those who still read it, which wastes a third at most.
 
+use crate::module::Module;
 use crate::stamp::Stamp;
 use core::cell::UnsafeCell;
 use core::mem::MaybeUninit;
@@ -72,6 +73,24 @@ impl<T: Copy> Slot<T> {
         } else {
             self.key.store(key, Release)
         }
+    }
+
+    /// Empties the slot if it is for code that has been unloaded. No reader can have such a slot in
+    /// hand, since each asks only about frames of its own stack.
+    fn clear_if_unloaded(&self) -> bool {
+        let key = self.key.load(Acquire);
+        let is_unloaded =
+            || self.stamp() != Stamp::PERMANENT && Module::start_of(key - 1).is_none();
+        if !is_key(key)
+            || !is_unloaded()
+            || self.key.compare_exchange(key, BEING_WRITTEN, Acquire, Relaxed).is_err()
+        {
+            return false;
+        }
+        // The code may have come back, and been looked up, just before the slot was claimed.
+        let is_cleared = is_unloaded();
+        self.key.store(if is_cleared { EMPTY } else { key }, Release);
+        is_cleared
     }
 
     fn fill(&self, key: usize, stamp: Stamp, value: T) {
@@ -163,7 +182,8 @@ pub struct Table<T> {
     first: [Slot<T>; 1 << FIRST_BITS],
     /// Zero while `first` is in use. Then the address of the slots, plus their `bits`.
     current: AtomicUsize,
-    /// Insertions ever allowed. It never falls, so no generation can be overfilled.
+    /// At least the slots in use. It never falls below what an earlier generation allowed, so
+    /// none can be overfilled.
     tickets: AtomicUsize,
     growing: AtomicBool,
 }
@@ -212,12 +232,25 @@ impl<T: Copy> Table<T> {
             if self.growing.swap(true, Acquire) {
                 return;
             }
-            let has_room = self.slots().bits > slots.bits || self.grow(&slots).is_some();
+            let has_room =
+                self.slots().bits > slots.bits || self.sweep(&slots) || self.grow(&slots).is_some();
             self.growing.store(false, Release);
             if !has_room {
                 return;
             }
         }
+    }
+
+    /// Whether dropping what is known of unloaded code made enough room. A key that lay behind an
+    /// emptied slot may be missed afterwards, and is then inserted again.
+    #[cold]
+    fn sweep(&self, slots: &Slots<T>) -> bool {
+        let cleared =
+            (0..1 << slots.bits).filter(|&index| slots.at(index).clear_if_unloaded()).count();
+        let earlier_limit = 1 << (slots.bits - GROWTH_BITS - 1);
+        self.tickets
+            .update(Relaxed, Relaxed, |taken| taken.saturating_sub(cleared).max(earlier_limit));
+        cleared >= earlier_limit
     }
 
     /// Only permanent values move: the others may be replaced meanwhile, or be long stale.
@@ -262,5 +295,13 @@ mod tests {
         std::thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(pass))));
         pass();
         assert_eq!(pass(), 0);
+    }
+
+    #[test]
+    fn unloaded_code_takes_no_room() {
+        static TABLE: Table<usize> = Table::new();
+        // No module lies this low.
+        (2..20_000).for_each(|key| TABLE.insert(key, Stamp::from_raw(1), key));
+        assert_eq!(TABLE.slots().bits, FIRST_BITS);
     }
 }
