@@ -102,3 +102,15 @@ fn a_plug_in_with_the_archive_may_be_unloaded_before_its_threads_end() {
     let plugin = Build::from_text("nothing.c", "int nothing;\n").shared().link(Link::Archive);
     Run::new(Build::new(source("unloaded_copy.c")).compile()).arg(plugin.compile()).succeeds();
 }
+
+#[test]
+fn a_plug_in_with_opnew_lives_in_a_host_without() {
+    let program = || Build::new(source("header/stranger.cpp"));
+    let plugin = |link| program().flags(["-DPLUGIN"]).shared().link(link);
+    let hidden = plugin(Link::Archive).link_flags(["-Wl,--exclude-libs,ALL"]);
+    for plugin in [plugin(Link::Shared), plugin(Link::Archive), hidden] {
+        let host = Run::new(program().compile()).arg(plugin.compile());
+        host.clone().arg("trade").env("OPNEW_STATS", "1").succeeds();
+        host.arg("exhaust").succeeds();
+    }
+}

@@ -60,6 +60,22 @@ fn stats_survive_a_program_that_closes_standard_error() {
 }
 
 #[test]
+fn a_refused_request_is_no_part_of_the_peak() {
+    let case = "huge_requests_are_refused_while_a_thread_allocates";
+    for run in with_option(&["--stats"], ("OPNEW_STATS", "1"), case) {
+        assert!(run.succeeds().stat("peak_bytes") < 1 << 20);
+    }
+}
+
+#[test]
+fn stats_do_not_hold_a_daemon_s_pipe_open() {
+    let case = "a_daemon_keeps_no_copy_of_standard_error";
+    for run in with_option(&["--stats"], ("OPNEW_STATS", "1"), case) {
+        run.succeeds();
+    }
+}
+
+#[test]
 fn without_options_opnew_is_silent() {
     assert_eq!(without_options("nothing_is_allocated").succeeds().stderr, "");
 }

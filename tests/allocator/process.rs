@@ -15,7 +15,21 @@ in_hosts!(plugins, |host| {
         let plugin = Build::new(source("plugin.cpp")).toolchain(toolchain).shared().compile();
         every_case_passes(&host.run(cases_in("loading.c")).env("PLUGIN", plugin));
     }
-}, preloaded: Host::PRELOADED, linked: Host::LINKED);
+}, preloaded: Host::PRELOADED, linked: Host::LINKED, archive: Host::ARCHIVE);
+
+in_hosts!(forking_while_the_loader_is_locked, |host| host.passes(cases_in("loader_lock.cpp")),
+    preloaded: Host::PRELOADED,
+    not_pie: Host::NOT_PIE,
+    archive: Host::ARCHIVE,
+);
+
+#[test]
+fn new_fails_under_two_runtimes_at_once() {
+    let plugin =
+        |toolchain| Build::new(source("plugin.cpp")).toolchain(toolchain).shared().compile();
+    let host = Host::PRELOADED.run(Build::new(source("two_runtimes.c")));
+    host.args(Toolchain::RUNTIMES.map(plugin)).succeeds();
+}
 
 #[test]
 fn the_library_may_be_loaded_late_and_unloaded() {

@@ -1,6 +1,8 @@
 //! What C and C++ promise of an allocator.
 
-use crate::host::{Host, cases_in, every_case, in_c_hosts, in_cxx_hosts, source};
+use crate::host::{
+    Host, cases_in, every_case, every_case_passes, in_c_hosts, in_cxx_hosts, in_hosts, source,
+};
 use opnew_testkit::Build;
 
 in_c_hosts!(malloc_family, |host| host.passes(cases_in("malloc_family.c")));
@@ -12,6 +14,36 @@ in_cxx_hosts!(replaced_operators, |host| {
         host.passes(cases_in("replaced.cpp").flags([replaced]));
     }
 });
+
+in_hosts!(replacements_in_a_library, |host| {
+    let library = Build::new(source("replacing_library.cpp")).flags(["-DLIBRARY"]).shared();
+    let library = library.link_flags(["-Wl,-Bsymbolic-functions"]).compile();
+    host.passes(cases_in("replacing_library.cpp").link_flags([library]));
+}, preloaded: Host::PRELOADED, not_pie: Host::NOT_PIE);
+
+#[test]
+fn operators_that_come_with_an_allocator_or_a_runtime_are_overridden() {
+    let operator = "#include <cstdlib>\nvoid* operator new(std::size_t) { std::abort(); }\n";
+    for mark in [
+        "extern \"C\" void* malloc(size_t) { abort(); }",
+        "namespace std { void get_new_handler() {} }",
+    ] {
+        let library =
+            Build::from_text("stock.cpp", &format!("{operator}{mark}\n")).shared().compile();
+        let program =
+            cases_in("operators.cpp").link_flags(["-Wl,--no-as-needed"]).link_flags([library]);
+        every_case_passes(&Host::PRELOADED.run(program));
+    }
+}
+
+#[test]
+fn programs_from_before_glibc_2_26_may_call_cfree() {
+    let text = r#"#include <stdlib.h>
+        void cfree(void *);
+        __asm__(".symver cfree, cfree@GLIBC_2.2.5");
+        int main(void) { cfree(malloc(40)); }"#;
+    Host::PRELOADED.run(Build::from_text("cfree.c", text)).succeeds();
+}
 
 in_c_hosts!(a_program_with_its_own_malloc, |host| {
     host.run(Build::new(source("own_malloc.cpp")).flags(["-fno-builtin"])).succeeds();

@@ -7,10 +7,14 @@ use core::alloc::{GlobalAlloc, Layout};
 ///
 /// - `bound_address!("name")` is a weak reference: it adds no dependency, and may be `None`.
 /// - `bound_address!(defined "name")` is for names that this library or libc defines.
+/// - `bound_address!(hidden "name")` is a weak reference that no other module can satisfy.
 #[macro_export]
 macro_rules! bound_address {
     (defined $symbol:expr) => {
         $crate::bound_address!(@load "", $symbol)
+    };
+    (hidden $symbol:expr) => {
+        $crate::bound_address!(@load concat!(".weak ", $symbol, "\n.hidden ", $symbol), $symbol)
     };
     (@load $directive:expr, $symbol:expr) => {{
         let address: usize;

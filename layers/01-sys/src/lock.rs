@@ -115,11 +115,6 @@ impl<T> Lock<T> {
         self.raw.acquire();
         Guard(self)
     }
-
-    /// The lock alone, for fork handlers.
-    pub fn raw(&self) -> &RawLock {
-        &self.raw
-    }
 }
 
 pub struct Guard<'a, T>(&'a Lock<T>);

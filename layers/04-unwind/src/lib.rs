@@ -21,4 +21,4 @@ pub use module::Module;
 pub use rule::{Obstacle, Rule};
 pub use stamp::Stamp;
 pub use table::Table;
-pub use walker::{Step, Walker};
+pub use walker::{Step, Walker, foreign_callers};

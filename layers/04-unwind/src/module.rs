@@ -67,8 +67,6 @@ fn auxiliary_value(kind: libc::c_ulong) -> usize {
 #[derive(Clone, Copy)]
 pub struct Module {
     elf: elf::Module,
-    /// Null if it was found under the loader's lock.
-    link_map: *const LinkMap,
 }
 
 impl Module {
@@ -78,7 +76,7 @@ impl Module {
         {
             return module.elf.contains(address).then_some(module);
         }
-        elf::Module::containing(address).map(|elf| Self { elf, link_map: core::ptr::null() })
+        elf::Module::containing(address).map(|elf| Self { elf })
     }
 
     /// Where the module that holds `address` begins. Cheaper than [`Module::containing`].
@@ -106,7 +104,7 @@ impl Module {
                 (found.start + offset, count)
             };
             let segments = slice::from_raw_parts(table as *const Elf64_Phdr, count);
-            Some(Self { elf: elf::Module { bias: map.bias, name, segments }, link_map: map })
+            Some(Self { elf: elf::Module { bias: map.bias, name, segments } })
         }
     }
 
@@ -131,25 +129,9 @@ impl Module {
         whole.start & !(PAGE - 1)..whole.end
     }
 
-    /// Whether it is sure never to be unloaded: the executable, and what the loader lists up to
-    /// itself. `dlopen` only appends to that list, so all of these came with the process.
+    /// Whether it is sure never to be unloaded.
     pub fn is_permanent(&self) -> bool {
-        let loader = auxiliary_value(libc::AT_BASE);
-        if self.elf.contains(auxiliary_value(libc::AT_ENTRY)) || loader == 0 {
-            return self.elf.name.is_empty();
-        }
-        let Some(finder) = lock_free_finder().filter(|_| !self.link_map.is_null()) else {
-            let is_self =
-                |other: &elf::Module| other.segments.as_ptr() == self.elf.segments.as_ptr();
-            let verdict =
-                |other| (is_self(&other) || other.bias == loader).then(|| is_self(&other));
-            return elf::find_module(verdict) == Some(true);
-        };
-        // SAFETY: the maps of permanent modules, and their backward links, never change.
-        let follow = |map: *const LinkMap| unsafe { map.as_ref() };
-        let last = find_object(finder, loader).and_then(|found| follow(found.link_map));
-        core::iter::successors(last, |map| follow(map.previous))
-            .any(|map| core::ptr::eq(map, self.link_map))
+        self.elf.is_permanent()
     }
 
     /// Empty if the linker wrote none.

@@ -100,6 +100,17 @@ impl Walker {
     }
 }
 
+/// The return addresses above the calling function that lie in other modules, innermost first.
+///
+/// # Safety
+/// The iterator is not used once that function has returned.
+#[inline(always)]
+pub unsafe fn foreign_callers() -> impl Iterator<Item = (usize, Module)> {
+    // SAFETY: the caller's promise.
+    let walker = unsafe { Walker::new(Frame::here()) };
+    walker.filter_map(|pc| Some((pc, Module::containing(pc).filter(|home| !home.elf().is_own())?)))
+}
+
 impl Iterator for Walker {
     type Item = usize;
 

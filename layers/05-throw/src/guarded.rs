@@ -2,6 +2,7 @@
 //! frame of assembly and handed over still in flight.
 
 use core::arch::naked_asm;
+use core::ffi::c_int;
 use core::mem::transmute;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
@@ -17,8 +18,12 @@ struct Outcome {
     threw: usize,
 }
 
-/// The unwind table of the guarded frame reads its personality routine from here.
+/// The unwind table of the guarded frame reads its personality routine from here. All threads
+/// store the same.
 static PERSONALITY: AtomicUsize = AtomicUsize::new(0);
+
+// Runtimes that were loaded late may be several: that of the thread's innermost guarded call.
+opnew_sys::thread_word!(mod late_personality = "opnew_late_personality");
 
 /// `try { return function(first, second); } catch (...)`, up to the start of the handler.
 ///
@@ -30,12 +35,31 @@ pub unsafe fn call_guarded(
     function: usize,
     [first, second]: [usize; 2],
 ) -> Result<usize, InFlight> {
-    if let Some(personality) = personality.filter(|&new| new != PERSONALITY.load(Relaxed)) {
-        PERSONALITY.store(personality, Relaxed);
+    if PERSONALITY.load(Relaxed) == 0 {
+        let late = ask_late_personality as Personality as usize;
+        PERSONALITY.store(bound_personality().unwrap_or(late), Relaxed);
     }
+    let outer = late_personality::get();
+    late_personality::set(personality.unwrap_or(0));
     // SAFETY: the caller's promise.
     let Outcome { value, threw } = unsafe { call_and_stop_exceptions(first, second, function) };
+    late_personality::set(outer);
     if threw == 0 { Ok(value) } else { Err(InFlight(value)) }
+}
+
+type Personality = extern "C" fn(c_int, c_int, u64, usize, usize) -> c_int;
+
+extern "C" fn ask_late_personality(
+    version: c_int,
+    actions: c_int,
+    class: u64,
+    exception: usize,
+    context: usize,
+) -> c_int {
+    const CONTINUE_UNWIND: c_int = 8;
+    // SAFETY: `call_guarded` stored a personality routine, or zero.
+    let routine = unsafe { transmute::<usize, Option<Personality>>(late_personality::get()) };
+    routine.map_or(CONTINUE_UNWIND, |routine| routine(version, actions, class, exception, context))
 }
 
 /// That of the C++ runtime that was there when this library was linked or loaded.
@@ -69,7 +93,8 @@ unsafe extern "C" fn call_and_stop_exceptions(_: usize, _: usize, function: usiz
         // One action, padding, and a null catch type: `catch (...)`.
         ".byte 1, 0, 0",
         ".long 0",
-        ".popsection",        personality = sym PERSONALITY,
+        ".popsection",
+        personality = sym PERSONALITY,
     )
 }
 

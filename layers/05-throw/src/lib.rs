@@ -23,6 +23,7 @@ pub use observer::Observer;
 pub use settings::{Settings, configure};
 pub use statistics::statistics;
 pub use storage::{allocate_exception, allocate_thread_state, release_reserved};
+pub use system::is_cxx_runtime;
 
 /// What [`export_exceptions`] refers to.
 #[doc(hidden)]

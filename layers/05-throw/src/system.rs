@@ -7,7 +7,7 @@ use core::ffi::CStr;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 use opnew_sys::{bound_address, elf, stderr};
-use opnew_unwind::{Module, Stamp, Table};
+use opnew_unwind::Module;
 
 pub struct Function {
     name: &'static CStr,
@@ -38,8 +38,22 @@ pub static ALLOCATE: Function = wrapped!("__cxa_allocate_exception");
 pub static ALLOCATE_DEPENDENT: Function = wrapped!("__cxa_allocate_dependent_exception");
 pub static BEGIN_CATCH: Function = Function::named(c"__cxa_begin_catch");
 
-/// Definitions in libraries that can be unloaded, each with its library's stamp, by caller.
-static UNSETTLED: Table<(usize, Stamp)> = Table::new();
+/// A definition in a library that can be unloaded. `seal` binds its address to the caller, the name
+/// and the library's stamp, so a stale or torn entry is a miss.
+struct Unsettled {
+    address: AtomicUsize,
+    seal: AtomicUsize,
+}
+
+const UNSETTLED_BITS: u32 = 8;
+
+static UNSETTLED: [Unsettled; 1 << UNSETTLED_BITS] =
+    [const { Unsettled { address: AtomicUsize::new(0), seal: AtomicUsize::new(0) } }; _];
+
+/// Whether the module holds the core of a C++ runtime, which it may have linked statically.
+pub fn is_cxx_runtime(module: &elf::Module) -> bool {
+    module.symbol(c"__cxa_get_globals").is_some()
+}
 
 impl Function {
     pub const fn named(name: &'static CStr) -> Self {
@@ -67,28 +81,34 @@ impl Function {
     #[cold]
     fn look_up(&self, caller: usize) -> Option<usize> {
         let settle = |address: &usize| self.settled.store(*address, Relaxed);
-        if let Some(address) = (self.linked)().inspect(settle) {
+        let early = || elf::startup_modules_after_own().find_map(|module| module.symbol(self.name));
+        if let Some(address) = (self.linked)().or_else(early).inspect(settle) {
             return Some(address);
         }
         let caller = Module::containing(caller - 1);
         let key =
             caller.map_or(0, |module| module.stamp().get() as usize) ^ self.name.as_ptr() as usize;
-        let stamp_at = |address| Module::containing(address).map(|module| module.stamp());
-        if let Some(&(address, stamp)) = UNSETTLED.get(key)
-            && stamp_at(address) == Some(stamp)
+        let entry = &UNSETTLED[key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - UNSETTLED_BITS)];
+        let seal = |address: usize| {
+            let stamp = Module::containing(address)?.stamp().get() as usize;
+            Some(key ^ (stamp ^ address).rotate_left(32))
+        };
+        if let address @ 1.. = entry.address.load(Relaxed)
+            && seal(address) == Some(entry.seal.load(Relaxed))
         {
             return Some(address);
         }
-        let first = self.definition(0)?;
+        let first = self.definition(0).or_else(|| self.earlier_definition())?;
         if Module::containing(first).is_some_and(|module| module.is_permanent()) {
             return Some(first).inspect(settle);
         }
         let address = self.among_several(caller).unwrap_or(first);
-        UNSETTLED.insert(key, Stamp::PERMANENT, (address, stamp_at(address)?));
+        entry.seal.store(seal(address)?, Relaxed);
+        entry.address.store(address, Relaxed);
         Some(address)
     }
 
-    /// Only modules after ours count. One before it may be a wrapper that has called us.
+    /// Modules after ours come first. One before it may be a wrapper that has called us.
     fn definition(&self, mut skipped: usize) -> Option<usize> {
         let mut is_past_own = false;
         elf::find_module(|module| {
@@ -96,6 +116,21 @@ impl Function {
             is_past_own |= module.is_own();
             address.filter(|_| skipped.checked_sub(1).map(|left| skipped = left).is_none())
         })
+    }
+
+    /// For a copy that was loaded after the runtime. Sanitizers and other copies, which all define
+    /// `malloc`, might pass the call back.
+    fn earlier_definition(&self) -> Option<usize> {
+        let may_serve =
+            |module: elf::Module| !module.is_own() && module.symbol(c"malloc").is_none();
+        elf::find_module(|module| module.symbol(self.name).filter(|_| may_serve(module)))
+    }
+
+    /// The definition that ours hides, if it is the program's own and comes with `partner`.
+    pub fn replacement(&self, partner: &CStr) -> Option<usize> {
+        let mut later = elf::startup_modules_after_own();
+        let home = later.find(|module| module.symbol(partner).is_some())?;
+        home.symbol(self.name).filter(|_| !is_cxx_runtime(home))
     }
 
     /// As the loader binds: the global scope first, then what the caller's library depends on.

@@ -6,34 +6,12 @@
 #[macro_export]
 macro_rules! export_allocator {
     ($backend:ty) => {
-        $crate::export_allocator!(@common $backend, {
+        $crate::export_allocator!(@common $backend, REPLACING, {
             #[unsafe(export_name = "opnew_host_1")]
             static HOST: Host = Host::of::<B>();
 
-            extern "C" fn before_dlopen(flags: c_int) -> usize {
-                $crate::exported::dlopen(flags, REPLACING)
-            }
-
-            #[unsafe(export_name = "dlopen")]
-            #[unsafe(naked)]
-            extern "C" fn open_library() {
-                ::core::arch::naked_asm!(
-                    ".cfi_startproc",
-                    "sub rsp, 24",
-                    ".cfi_adjust_cfa_offset 24",
-                    "mov [rsp], rdi",
-                    "mov [rsp + 8], rsi",
-                    "mov edi, esi",
-                    "call {}",
-                    "mov rdi, [rsp]",
-                    "mov rsi, [rsp + 8]",
-                    "add rsp, 24",
-                    ".cfi_adjust_cfa_offset -24",
-                    "jmp rax",
-                    ".cfi_endproc",
-                    sym before_dlopen,
-                )
-            }
+            $crate::export_allocator!(@opener "dlopen" c"dlopen", flags in "esi");
+            $crate::export_allocator!(@opener "dlmopen" c"dlmopen", flags in "edx");
         });
     };
     ($backend:ty, archive) => {
@@ -49,11 +27,39 @@ macro_rules! export_allocator {
             kind = const $crate::exported::Host::NOTE,
             serving = sym $crate::Production::serving,
         );
-        $crate::export_allocator!(@common $backend, {
-            const _: &[&str] = REPLACING;
-        });
+        $crate::export_allocator!(@common $backend, _, {});
     };
-    (@common $backend:ty, { $($extra:tt)* }) => {
+    (@opener $name:literal $c_name:literal, flags in $register:literal) => {
+        const _: () = {
+            extern "C" fn prepare(flags: c_int) -> usize {
+                before_opening($c_name, flags, REPLACING)
+            }
+
+            #[unsafe(export_name = $name)]
+            #[unsafe(naked)]
+            extern "C" fn open_library() {
+                ::core::arch::naked_asm!(
+                    ".cfi_startproc",
+                    "sub rsp, 24",
+                    ".cfi_adjust_cfa_offset 24",
+                    "mov [rsp], rdi",
+                    "mov [rsp + 8], rsi",
+                    "mov [rsp + 16], rdx",
+                    concat!("mov edi, ", $register),
+                    "call {}",
+                    "mov rdi, [rsp]",
+                    "mov rsi, [rsp + 8]",
+                    "mov rdx, [rsp + 16]",
+                    "add rsp, 24",
+                    ".cfi_adjust_cfa_offset -24",
+                    "jmp rax",
+                    ".cfi_endproc",
+                    sym prepare,
+                )
+            }
+        };
+    };
+    (@common $backend:ty, $replacing:tt, { $($extra:tt)* }) => {
         // What the linker or loader binds each name to, in the order of `replacements::NAMES`.
         ::core::arch::global_asm!(
             ".pushsection .data.rel.ro.__opnew_operator_bindings,\"aw\"",
@@ -74,13 +80,13 @@ macro_rules! export_allocator {
             const UNSIZED: usize = $crate::Release::UNSIZED;
 
             $crate::entry_points! {
-                const REPLACING;
+                const $replacing;
 
                 "malloc" "__libc_malloc" (size: usize) -> P = malloc::<B>(size);
                 "calloc" "__libc_calloc" (count: usize, each: usize) -> P = calloc::<B>(count, each);
                 "realloc" "__libc_realloc" (block: P, size: usize) -> P = realloc::<B>(block, size);
                 "reallocarray" (block: P, count: usize, each: usize) -> P = reallocarray::<B>(block, count, each);
-                "free" "__libc_free" (block: P) -> () = free::<B>(block, UNSIZED, 0);
+                "free" "cfree" "__libc_free" (block: P) -> () = free::<B>(block, UNSIZED, 0);
                 "free_sized" (block: P, size: usize) -> () = free::<B>(block, size, 0);
                 "free_aligned_sized" (block: P, align: usize, size: usize) -> () = free::<B>(block, size, align);
                 "memalign" "__libc_memalign" (align: usize, size: usize) -> P = memalign::<B>(align, size);

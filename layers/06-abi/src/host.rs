@@ -5,8 +5,10 @@
 //! later goes where the executable's went.
 
 use crate::foreign::debugger::Debugger;
+use crate::foreign::incumbent::Incumbent;
 use crate::regions::HeapCalls;
 use crate::{Backend, Release, Request, Usage, replacements};
+use core::ffi::CStr;
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use opnew_heap::Follower;
@@ -44,16 +46,19 @@ macro_rules! in_c {
 
 static IS_LIBRARY: AtomicBool = AtomicBool::new(false);
 static DEBUGGER: Host = Host::of::<Debugger>();
+static INCUMBENT: Host = Host::of::<Incumbent>();
 
 impl Host {
     /// The kind of the archive's note. It holds the distance to a function that names a host.
     pub const NOTE: u32 = 1;
+    /// What each of opnew's shared libraries exports its own as.
+    pub(crate) const SYMBOL: &CStr = c"opnew_host_1";
 
     pub const fn of<B: Backend>() -> Self {
         Self {
             allocate: in_c!(allocate(request: Request) -> Option<NonNull<u8>>),
             release: crate::malloc::release::<B>,
-            resize: in_c!(resize(block: NonNull<u8>, size: usize) -> Option<NonNull<u8>>),
+            resize: crate::malloc::resize::<B>,
             usable_size: in_c!(usable_size(block: NonNull<u8>) -> usize),
             owns: in_c!(owns(block: NonNull<u8>) -> bool),
             usage: in_c!(usage() -> Usage),
@@ -70,9 +75,10 @@ impl Host {
             return Some(&DEBUGGER);
         }
         let is_another = |host: &&Self| !core::ptr::fn_addr_eq(host.welcome, welcome as Welcome);
-        Self::of_executable()
-            .filter(is_another)
-            .or_else(|| Self::of_first_library().filter(is_another))
+        match Self::of_executable().filter(is_another).or_else(Self::of_first_library) {
+            Some(host) => Some(host).filter(is_another),
+            None => Incumbent::is_present().then_some(&INCUMBENT),
+        }
     }
 
     fn of_executable() -> Option<&'static Self> {
@@ -84,7 +90,7 @@ impl Host {
     }
 
     fn of_first_library() -> Option<&'static Self> {
-        let address = elf::find_module(|module| module.symbol(c"opnew_host_1"))?;
+        let address = elf::find_module(|module| module.symbol(Self::SYMBOL))?;
         // SAFETY: the export macro defines the name as a `Host`, in a library that stays loaded.
         Some(unsafe { &*(address as *const Self) })
     }
@@ -92,7 +98,7 @@ impl Host {
     /// Tells the host that this copy's entry points are no replacements of the program's, and
     /// lets them use its thread caches if it has opened those.
     pub(crate) fn join(&self) {
-        if core::ptr::eq(self, &DEBUGGER) {
+        if core::ptr::eq(self, &DEBUGGER) || core::ptr::eq(self, &INCUMBENT) {
             return;
         }
         replacements::open_gates();

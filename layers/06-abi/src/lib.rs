@@ -13,6 +13,7 @@ mod host;
 mod production;
 mod regions;
 mod replacements;
+mod shadowed;
 
 pub use backend::{Backend, Form, MIN_ALIGN, Release, Request};
 pub use foreign::glibc;
@@ -25,7 +26,7 @@ pub use replacements::{Replacements, owns_free, replacements};
 /// For the export macros.
 #[doc(hidden)]
 pub mod exported {
-    pub use crate::foreign::deepbind::dlopen;
+    pub use crate::foreign::handles::before_opening;
     pub use crate::host::Host;
     pub use crate::malloc::*;
     pub use crate::operators::{Variant, delete, new};

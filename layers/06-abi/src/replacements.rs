@@ -2,13 +2,13 @@
 //!
 //! opnew's entry points all lie in one section. A name that is bound to anything else was replaced.
 
+use crate::shadowed;
 use core::ffi::CStr;
 use core::ops::Range;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU8, AtomicUsize};
 use opnew_heap::Gate;
-use opnew_sys::bound_address;
-use opnew_sys::elf::{self, Module};
+use opnew_sys::{bound_address, elf};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Replacements {
@@ -59,12 +59,14 @@ pub fn any() -> bool {
 }
 
 pub fn replacements() -> Replacements {
-    let among =
-        |range: Range<usize>| any() && REPLACED[range].iter().any(|slot| slot.load(Relaxed) != 0);
+    let forms = [(false, false), (true, false), (false, true), (true, true)];
+    let among = |operator: Operator| {
+        any() && forms.iter().any(|&(array, aligned)| operator.replaced(array, aligned).is_some())
+    };
     Replacements {
-        operators_new: among(0..4),
-        operators_delete: among(4..8),
-        malloc: among(MALLOC..FREE + 1),
+        operators_new: among(Operator::New),
+        operators_delete: among(Operator::Delete),
+        malloc: any() && REPLACED[MALLOC..].iter().any(|slot| slot.load(Relaxed) != 0),
     }
 }
 
@@ -85,23 +87,20 @@ impl Operator {
     /// The program's version of this operator. Ask [`any`] first.
     #[inline]
     pub fn replaced(self, array: bool, aligned: bool) -> Option<usize> {
-        let slot = &REPLACED[self as usize + usize::from(array) + 2 * usize::from(aligned)];
-        Some(slot.load(Relaxed)).filter(|&address| address != 0)
+        let form = usize::from(array) + 2 * usize::from(aligned);
+        let bound = Some(REPLACED[self as usize + form].load(Relaxed));
+        bound.filter(|&address| address != 0).or_else(|| shadowed::form(self, form))
     }
 }
 
 #[cold]
 fn survey() -> bool {
-    let operators = bound_address!("__opnew_operator_bindings").map(|table| {
-        // SAFETY: the export macro defines the table. A Rust program has no operators of ours.
-        unsafe { (table as *const [usize; 8]).read() }
-    });
     let functions = [bound_malloc() as usize, bound_free() as usize];
-    let bound = operators.unwrap_or_default().into_iter().chain(functions);
-    let mut found = false;
+    let bound = operator_bindings().unwrap_or_default().into_iter().chain(functions);
+    let mut found = defines_entry_points() && shadowed::survey();
     for ((slot, name), address) in REPLACED.iter().zip(NAMES).zip(bound) {
         let is_replaced =
-            address != 0 && !is_opnews(address) && !is_opnews(definition(name, address));
+            address != 0 && !is_opnews(address) && !is_opnews(elf::behind_stub(name, address));
         slot.store(if is_replaced { address } else { 0 }, Relaxed);
         found |= is_replaced;
     }
@@ -109,12 +108,14 @@ fn survey() -> bool {
     found
 }
 
-/// When an executable that is not position-independent takes a function's address, the name is
-/// bound to a stub there, which jumps to the real definition.
-fn definition(name: &CStr, bound: usize) -> usize {
-    let is_stub = |module: &Module| !module.is_own() && module.symbol(name).is_none();
-    let behind_stub = |_| elf::find_module(|module| module.symbol(name));
-    Module::containing(bound).filter(is_stub).and_then(behind_stub).unwrap_or(bound)
+fn operator_bindings() -> Option<[usize; 8]> {
+    // SAFETY: the export macro defines the table.
+    bound_address!("__opnew_operator_bindings").map(|table| unsafe { *(table as *const _) })
+}
+
+/// False in a Rust program, which has no `malloc` and no operators of ours.
+pub fn defines_entry_points() -> bool {
+    operator_bindings().is_some()
 }
 
 fn is_opnews(address: usize) -> bool {
@@ -146,7 +147,7 @@ pub fn own_entry_points() -> [usize; 2] {
 pub fn note_guest(entry_points: Range<usize>) {
     let is_guests = |(slot, name): (&AtomicUsize, _)| match slot.load(Relaxed) {
         0 => false,
-        bound => entry_points.contains(&definition(name, bound)),
+        bound => entry_points.contains(&elf::behind_stub(name, bound)),
     };
     if !any() || !REPLACED.iter().zip(NAMES).any(is_guests) {
         return;

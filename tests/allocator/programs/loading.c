@@ -58,6 +58,20 @@ CASE(a_deep_bound_plugin_trades_blocks) { trade_blocks_with_a_deep_bound_plugin(
 
 CASE(a_lazily_deep_bound_plugin_trades_blocks) { trade_blocks_with_a_deep_bound_plugin(RTLD_LAZY); }
 
+CASE(a_plugin_from_dlmopen_trades_blocks) {
+  REQUIRE((library = dlmopen(LM_ID_BASE, getenv("PLUGIN"), RTLD_NOW | RTLD_DEEPBIND)));
+  CALL(void, plugin_free, filled(24, 4));
+  free(CALL(void *, plugin_malloc, (size_t)24));
+}
+
+CASE(a_handle_to_libc_takes_our_blocks) {
+  load("libc.so.6", RTLD_NOW);
+  void *block = CALL(void *, realloc, filled(100, 4), (size_t)200);
+  block = CALL(void *, reallocarray, block, (size_t)2, (size_t)200);
+  REQUIRE(holds(block, 100, 4) && CALL(size_t, malloc_usable_size, block) == malloc_usable_size(block));
+  CALL(void, free, block);
+}
+
 static void *trade_blocks_with_glibc(void *unused) {
   for (size_t size = 24; size < 8 * MiB; size *= 8) {
     void *block = memset(CALL(void *, __libc_malloc, size), 3, size);

@@ -1,12 +1,15 @@
 // Cases that each need one of the options of `opnew run`.
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
 #include <initializer_list>
 #include <new>
+#include <thread>
 
 #include "cases.h"
 
@@ -81,6 +84,27 @@ CASE(a_limit_of_16_mib_holds_and_recovers) {
   } catch (const std::bad_alloc&) {
     REQUIRE(!std::get_new_handler());
   }
+}
+
+CASE(huge_requests_are_refused_while_a_thread_allocates) {
+  std::atomic<long> rounds = 0;
+  std::thread small([&] {
+    while (++rounds < 300'000) std::free(opaque(std::malloc(16)));
+  });
+  while (rounds < 300'000) REQUIRE(!opaque(std::malloc(opaque_size(std::size_t{1} << 50))));
+  small.join();
+}
+
+CASE(a_daemon_keeps_no_copy_of_standard_error) {
+  pid_t child = fork();
+  if (child == 0) {
+    struct stat original, other;
+    REQUIRE(fstat(2, &original) == 0);
+    for (int file = 3; file < 1024; ++file)
+      REQUIRE(fstat(file, &other) != 0 || other.st_ino != original.st_ino || other.st_dev != original.st_dev);
+    _exit(0);
+  }
+  require_child_succeeds(child);
 }
 
 CASE(nothing_is_allocated) {}

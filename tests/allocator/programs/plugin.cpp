@@ -19,6 +19,13 @@ void plugin_delete(void* block) { ::operator delete(block); }
 // The loader allocates this on a thread's first use.
 void* plugin_thread_local(void*) { return std::memset(large_thread_local, 9, sizeof large_thread_local); }
 
+bool plugin_swallows_its_handler_s_throw(void (*first)()) {
+  static void (*before_throwing)() = first;
+  std::set_new_handler([] { before_throwing(), throw std::bad_alloc(); });
+  void* volatile block = ::operator new(std::size_t{1} << 60, std::nothrow);
+  return !block;
+}
+
 bool plugin_survives_failure(std::size_t impossible_size) {
   std::set_new_handler([] {
     if (++handler_calls == 2) std::set_new_handler(nullptr);

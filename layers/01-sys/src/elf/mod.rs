@@ -4,7 +4,10 @@
 
 mod notes;
 mod scope;
+mod startup;
 mod symbols;
+
+pub use startup::{behind_stub, startup_modules, startup_modules_after_own, startup_symbol};
 
 use core::ffi::{CStr, c_int, c_void};
 use core::ops::Range;
@@ -22,12 +25,18 @@ pub struct Module {
 
 /// Visits modules in the order that they were loaded, until `visit` has an answer.
 ///
-/// This takes the lock on the loader's list, so hold no lock that `malloc` or `free` needs.
+/// Past the [`startup_modules`] this takes the lock on the loader's list, so hold no lock that
+/// `malloc` or `free` needs.
 pub fn find_module<T>(mut visit: impl FnMut(Module) -> Option<T>) -> Option<T> {
-    find_with_thread_block(|module, _| visit(module))
+    let known = startup_modules();
+    known.iter().copied().find_map(&mut visit).or_else(|| {
+        let mut skipped = known.iter();
+        find_with_thread_block(|module, _| skipped.next().is_none().then(|| visit(module))?)
+    })
 }
 
-/// As [`find_module`], and tells whether the calling thread has the module's thread-local block yet.
+/// As [`find_module`], always under the lock, and tells whether the calling thread has the module's
+/// thread-local block yet.
 pub fn find_with_thread_block<T>(mut visit: impl FnMut(Module, bool) -> Option<T>) -> Option<T> {
     type Step<'a> = &'a mut dyn FnMut(Module, bool) -> bool;
     unsafe extern "C" fn each(info: *mut dl_phdr_info, _: usize, step: *mut c_void) -> c_int {
@@ -37,7 +46,10 @@ pub fn find_with_thread_block<T>(mut visit: impl FnMut(Module, bool) -> Option<T
             let module = Module {
                 bias: info.dlpi_addr as usize,
                 name: if info.dlpi_name.is_null() { c"" } else { CStr::from_ptr(info.dlpi_name) },
-                segments: core::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()),
+                segments: match info.dlpi_phnum {
+                    0 => &[],
+                    count => core::slice::from_raw_parts(info.dlpi_phdr, count.into()),
+                },
             };
             (*step.cast::<Step>())(module, !info.dlpi_tls_data.is_null()).into()
         }
@@ -57,7 +69,16 @@ pub fn foreign_symbol(name: &CStr) -> Option<usize> {
     find_module(|module| module.symbol(name).filter(|_| !module.is_own()))
 }
 
+fn file_name(path: &CStr) -> &[u8] {
+    path.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default()
+}
+
 impl Module {
+    /// The one that holds this code.
+    pub fn own() -> Option<Self> {
+        find_module(|module| module.is_own().then_some(module))
+    }
+
     pub fn containing(address: usize) -> Option<Self> {
         find_module(|module| module.contains(address).then_some(module))
     }
@@ -68,7 +89,11 @@ impl Module {
     }
 
     pub fn file_name(&self) -> &'static [u8] {
-        self.name.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default()
+        file_name(self.name)
+    }
+
+    fn is_same(&self, other: &Self) -> bool {
+        self.name.as_ptr() == other.name.as_ptr() && self.bias == other.bias
     }
 
     /// The library that the kernel maps into every process. Takes no lock.

@@ -1,6 +1,6 @@
 //! Which definition a module that came with `dlopen` is bound to, when the global scope has none.
 
-use super::{Module, find_module};
+use super::{Module, file_name, find_module};
 use core::ffi::CStr;
 
 /// C++ runtimes and unwinders lie no deeper among a plug-in's dependencies.
@@ -17,7 +17,7 @@ impl Module {
     /// The earliest module that was loaded before this one, and needs it.
     fn first_dependent(&self) -> Option<Self> {
         let asks_for_self = |needed: &CStr| file_name(needed) == self.file_name();
-        let answer = |other: Self| match other.segments.as_ptr() == self.segments.as_ptr() {
+        let answer = |other: Self| match other.is_same(self) {
             true => Some(None),
             false => other.needed().any(asks_for_self).then_some(Some(other)),
         };
@@ -31,8 +31,4 @@ impl Module {
         self.needed()
             .find_map(|needed| Self::named(file_name(needed))?.symbol_at_depth(name, depth))
     }
-}
-
-fn file_name(path: &CStr) -> &[u8] {
-    path.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default()
 }

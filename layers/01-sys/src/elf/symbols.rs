@@ -30,20 +30,31 @@ impl Module {
 
     /// The table entry behind [`Module::symbol`].
     pub fn symbol_entry(&self, name: &CStr) -> Option<*const Elf64_Sym> {
+        self.find_entry(name, true)
+    }
+
+    /// Whether the module leaves `name` undefined, and yet gives it this address.
+    pub(super) fn has_stub(&self, name: &CStr, address: usize) -> bool {
+        // SAFETY: the entry lies in the module's symbol table.
+        let is_stub = |entry: *const Elf64_Sym| unsafe { (*entry).st_value as usize == address };
+        self.contains(address) && self.find_entry(name, false).is_some_and(is_stub)
+    }
+
+    fn find_entry(&self, name: &CStr, is_defined: bool) -> Option<*const Elf64_Sym> {
         let symbols = self.table::<Elf64_Sym>(DT_SYMTAB)?;
         let strings = self.table::<c_char>(DT_STRTAB)?;
         let versions = self.table::<u16>(DT_VERSYM);
         // SAFETY: indices come from the hash table, and the loader relies on the same tables.
         unsafe {
-            let defines = |&index: &usize| {
+            let matches = |&index: &usize| {
                 let symbol = &*symbols.add(index);
-                symbol.st_shndx != 0
+                (symbol.st_shndx != 0) == is_defined
                     && versions.is_none_or(|all| *all.add(index) & VERSION_HIDDEN == 0)
                     && CStr::from_ptr(strings.add(symbol.st_name as usize)) == name
             };
             let index = match self.table(DT_GNU_HASH) {
-                Some(table) => gnu_chain(table, name).find(defines),
-                None => system_v_chain(self.table(DT_HASH)?, name).find(defines),
+                Some(table) => gnu_chain(table, name).find(matches),
+                None => system_v_chain(self.table(DT_HASH)?, name).find(matches),
             };
             Some(symbols.add(index?))
         }
@@ -86,7 +97,10 @@ unsafe fn gnu_chain(table: *const u32, name: &CStr) -> impl Iterator<Item = usiz
         let [bucket_count, first, filter_words] = [0, 1, 2].map(|word| *table.add(word) as usize);
         let buckets = table.add(4 + 2 * filter_words);
         let hash_of = move |index: usize| *buckets.add(bucket_count + index - first) as usize;
-        let start = hash.checked_rem(bucket_count).map(|bucket| *buckets.add(bucket) as usize);
+        // The loader has read the filter already. The buckets may cost a page fault.
+        let filter = table.add(4).cast::<u64>().add((hash / 64) & filter_words.saturating_sub(1));
+        let bucket = hash.checked_rem(bucket_count).filter(|_| *filter >> (hash % 64) & 1 == 1);
+        let start = bucket.map(|bucket| *buckets.add(bucket) as usize);
         let next = move |&index: &usize| (hash_of(index) & 1 == 0).then_some(index + 1);
         successors(start.filter(|&index| index != 0), next)
             .filter(move |&index| hash_of(index) | 1 == hash | 1)

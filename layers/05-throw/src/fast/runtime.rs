@@ -10,7 +10,7 @@ use crate::system;
 use core::ffi::{CStr, c_int};
 use core::mem::{MaybeUninit, transmute};
 use core::sync::atomic::AtomicUsize;
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::Ordering::{Acquire, Release};
 use opnew_sys::{bound_address, elf};
 use opnew_unwind::{FrameInfo, Module, Obstacle, Site, SiteCache, Stamp};
 
@@ -81,18 +81,5 @@ pub fn wake_system_unwinder(personality: usize) {
 
 /// An executable that is not position-independent names the routine by a stub of its own.
 pub fn behind_stub(personality: usize) -> usize {
-    static DEFINITION: AtomicUsize = AtomicUsize::new(0);
-    if Some(personality) != bound_personality() {
-        return personality;
-    }
-    if DEFINITION.load(Relaxed) == 0 {
-        let is_in_executable =
-            Module::containing(personality).is_some_and(|home| home.path().is_empty());
-        let first = is_in_executable.then(|| elf::find_module(|module| module.symbol(PERSONALITY)));
-        // A stub leads to a library that came with the process.
-        let is_early =
-            |&first: &usize| Module::containing(first).is_some_and(|home| home.is_permanent());
-        DEFINITION.store(first.flatten().filter(is_early).unwrap_or(personality), Relaxed);
-    }
-    DEFINITION.load(Relaxed)
+    elf::behind_stub(PERSONALITY, personality)
 }

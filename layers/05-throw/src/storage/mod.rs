@@ -10,15 +10,21 @@ pub use thread_state::allocate_thread_state;
 use crate::exception::HEADER_SIZE;
 use crate::statistics::Event;
 use crate::{settings, system};
+use core::ffi::CStr;
 use core::mem::transmute;
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use opnew_sys::bound_address;
-use opnew_unwind::{Frame, Module, Walker};
+use opnew_unwind::{Frame, foreign_callers};
 use reserve::Reserve;
 
 static RESERVE: Reserve = Reserve::new();
 
 /// `__cxa_allocate_exception`: room for an object of `size` bytes, after a zeroed header.
 pub extern "C" fn allocate_exception(size: usize) -> *mut u8 {
+    static REPLACEMENT: Replacement = Replacement::new();
+    if let Some(own) = REPLACEMENT.get(&system::ALLOCATE, c"__cxa_free_exception") {
+        return own(size);
+    }
     match allocate(size.saturating_add(HEADER_SIZE)) {
         Some(header) => header.wrapping_add(HEADER_SIZE),
         None => ask_runtime(&system::ALLOCATE, size),
@@ -27,7 +33,40 @@ pub extern "C" fn allocate_exception(size: usize) -> *mut u8 {
 
 /// `__cxa_allocate_dependent_exception`: a zeroed header.
 pub extern "C" fn allocate_dependent_exception() -> *mut u8 {
-    allocate(HEADER_SIZE).unwrap_or_else(|| ask_runtime(&system::ALLOCATE_DEPENDENT, 0))
+    static REPLACEMENT: Replacement = Replacement::new();
+    let function = &system::ALLOCATE_DEPENDENT;
+    match REPLACEMENT.get(function, c"__cxa_free_dependent_exception") {
+        Some(own) => own(0),
+        None => allocate(HEADER_SIZE).unwrap_or_else(|| ask_runtime(function, 0)),
+    }
+}
+
+/// `malloc`, and both of the functions above, take a size at most.
+type Allocator = extern "C" fn(usize) -> *mut u8;
+
+/// An allocator in one of the program's libraries, looked for once.
+struct Replacement(AtomicUsize);
+
+impl Replacement {
+    const NONE: usize = 1;
+
+    const fn new() -> Self {
+        Self(AtomicUsize::new(0))
+    }
+
+    #[inline(always)]
+    fn get(&self, function: &system::Function, partner: &CStr) -> Option<Allocator> {
+        if self.0.load(Relaxed) == Self::NONE {
+            return None;
+        }
+        core::hint::cold_path();
+        if self.0.load(Relaxed) == 0 {
+            self.0.store(function.replacement(partner).unwrap_or(Self::NONE), Relaxed);
+        }
+        let address = self.0.load(Relaxed);
+        // SAFETY: that is its signature.
+        (address != Self::NONE).then(|| unsafe { transmute::<usize, Allocator>(address) })
+    }
 }
 
 /// Takes `block` back if it came from the reserve. For `free`, on blocks that the heap disowns.
@@ -44,7 +83,7 @@ fn allocate(size: usize) -> Option<*mut u8> {
     // The process's own `malloc`, to match the `free` that the runtime will call.
     let malloc = bound_address!(defined "malloc")?;
     // SAFETY: that is its signature.
-    let block = unsafe { transmute::<usize, extern "C" fn(usize) -> *mut u8>(malloc) }(size);
+    let block = unsafe { transmute::<usize, Allocator>(malloc) }(size);
     if block.is_null() {
         return from_reserve(size);
     }
@@ -61,12 +100,9 @@ fn from_reserve(size: usize) -> Option<*mut u8> {
 /// The runtime has a small pool of its own, and terminates the program when that is empty.
 #[cold]
 fn ask_runtime(function: &system::Function, size: usize) -> *mut u8 {
-    let here = Frame::here();
-    let is_foreign =
-        |&pc: &usize| Module::containing(pc).is_some_and(|module| !module.elf().is_own());
-    // SAFETY: the frame is this function's. Both allocators take a size at most.
+    // SAFETY: the walk ends here, and the function is an allocator.
     unsafe {
-        let caller = Walker::new(here).find(is_foreign).unwrap_or(here.pc);
-        transmute::<usize, extern "C" fn(usize) -> *mut u8>(function.require(caller))(size)
+        let caller = foreign_callers().next().map_or(Frame::here().pc, |(pc, _)| pc);
+        transmute::<usize, Allocator>(function.require(caller))(size)
     }
 }

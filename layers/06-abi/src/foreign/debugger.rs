@@ -1,16 +1,13 @@
 //! Under a sanitizer or Valgrind, opnew passes every block on, so that the tool sees them all.
 
-use super::{Functions, glibc};
-use crate::{Backend, Form, Release, Request};
+use super::{Foreign, Functions, Operator, glibc};
+use crate::Form;
 use core::ffi::CStr;
-use core::ptr::NonNull;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use opnew_sys::bound_address;
 use opnew_sys::elf::{self, Module};
 
 pub struct Debugger;
-
-type Operator = unsafe extern "C" fn(usize, usize) -> *mut u8;
 
 /// The plain and the aligned form.
 const NEW: [&CStr; 2] = [c"_ZnwmRKSt9nothrow_t", c"_ZnwmSt11align_val_tRKSt9nothrow_t"];
@@ -33,6 +30,18 @@ fn operator(form: Form, align: usize, names: [&CStr; 2]) -> Option<Operator> {
 impl Debugger {
     pub fn is_present() -> bool {
         Self::functions().is_some()
+    }
+}
+
+impl Foreign for Debugger {
+    const IS_WATCHING: bool = true;
+
+    fn operator_new(form: Form, align: usize) -> Option<Operator> {
+        operator(form, align, NEW)
+    }
+
+    fn operator_delete(form: Form, align: usize) -> Option<Operator> {
+        operator(form, align, DELETE)
     }
 
     fn functions() -> Option<&'static Functions> {
@@ -57,40 +66,5 @@ impl Debugger {
             elf::find_module(is_tool)?;
         }
         VALGRIND.find(glibc::NAMES, glibc::symbol)
-    }
-}
-
-impl Backend for Debugger {
-    fn allocate(request: Request) -> Option<NonNull<u8>> {
-        if let Some(new) = operator(request.form, request.align, NEW) {
-            // SAFETY: this is a nothrow `operator new`, which does not read its tag.
-            return NonNull::new(unsafe { new(request.size, request.align) });
-        }
-        let block = Self::functions()?.allocate(request.size, request.align)?;
-        if request.zeroed {
-            // SAFETY: the block is new, and that large.
-            unsafe { block.write_bytes(0, request.size) };
-        }
-        Some(block)
-    }
-
-    unsafe fn release(block: NonNull<u8>, release: Release) {
-        if let Some(delete) = operator(release.form, release.align, DELETE) {
-            // SAFETY: the caller owns the block.
-            unsafe { delete(block.as_ptr() as usize, release.align) };
-            return;
-        }
-        // SAFETY: the caller owns the block.
-        Self::functions().inspect(|functions| unsafe { functions.release(block) });
-    }
-
-    unsafe fn resize(block: NonNull<u8>, size: usize) -> Option<NonNull<u8>> {
-        // SAFETY: the caller owns the block.
-        unsafe { Self::functions()?.resize(block, size) }
-    }
-
-    unsafe fn usable_size(block: NonNull<u8>) -> usize {
-        // SAFETY: the caller owns the block.
-        Self::functions().map_or(0, |functions| unsafe { functions.usable_size(block) })
     }
 }

@@ -15,7 +15,7 @@ pub(super) fn symbol(name: &CStr) -> Option<usize> {
     Module::named(b"libc.so.6")?.symbol(name)
 }
 
-/// `None` in a static executable. Remembers the answer, as `deepbind` later changes libc's table.
+/// `None` in a static executable. Remembers the answer, as `handles` later changes libc's table.
 pub(super) fn functions() -> Option<&'static Functions> {
     static FUNCTIONS: Functions = Functions::new();
     FUNCTIONS.find(NAMES, symbol)

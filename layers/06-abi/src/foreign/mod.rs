@@ -1,17 +1,71 @@
 //! Other allocators that share a process with opnew.
 
 pub mod debugger;
-pub mod deepbind;
 pub mod glibc;
+pub mod handles;
+pub mod incumbent;
 
-use crate::MIN_ALIGN;
+use crate::{Backend, Form, MIN_ALIGN, Release, Request};
 use core::ffi::CStr;
 use core::ptr::NonNull;
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::Ordering::{self, Acquire, Relaxed};
 use core::sync::atomic::{AtomicBool, AtomicUsize};
 
+type Operator = unsafe extern "C" fn(usize, usize) -> *mut u8;
+
+/// An allocator that gets all of a copy's blocks.
+pub trait Foreign {
+    /// Whether it is a tool, which wants to see each object of an arena or heap.
+    const IS_WATCHING: bool;
+
+    fn functions() -> Option<&'static Functions>;
+
+    /// The nothrow `operator new` that such a block must come from, if `malloc` will not do.
+    fn operator_new(_form: Form, _align: usize) -> Option<Operator> {
+        None
+    }
+
+    fn operator_delete(_form: Form, _align: usize) -> Option<Operator> {
+        None
+    }
+}
+
+impl<F: Foreign> Backend for F {
+    fn allocate(request: Request) -> Option<NonNull<u8>> {
+        match F::operator_new(request.form, request.align) {
+            // SAFETY: this is a nothrow `operator new`, which does not read its tag.
+            Some(new) => NonNull::new(unsafe { new(request.size, request.align) }),
+            None => F::functions()?.allocate(request),
+        }
+    }
+
+    unsafe fn release(block: NonNull<u8>, release: Release) {
+        // SAFETY: the caller owns the block.
+        unsafe {
+            match F::operator_delete(release.form, release.align) {
+                Some(delete) => _ = delete(block.as_ptr() as usize, release.align),
+                None => _ = F::functions().inspect(|functions| functions.release(block)),
+            }
+        }
+    }
+
+    unsafe fn resize(block: NonNull<u8>, size: usize) -> Option<NonNull<u8>> {
+        // SAFETY: the caller owns the block.
+        unsafe { F::functions()?.resize(block, size) }
+    }
+
+    unsafe fn usable_size(block: NonNull<u8>) -> usize {
+        // SAFETY: the caller owns the block.
+        F::functions().map_or(0, |functions| unsafe { functions.usable_size(block) })
+    }
+
+    fn sees_every_block() -> bool {
+        F::IS_WATCHING
+    }
+}
+
 /// The core of a `malloc` family, found by name.
-struct Functions {
+pub struct Functions {
     addresses: [AtomicUsize; 5],
     found: AtomicBool,
 }
@@ -25,9 +79,10 @@ impl Functions {
     fn find(&self, names: [&CStr; 5], look_up: impl Fn(&CStr) -> Option<usize>) -> Option<&Self> {
         if !self.found.load(Acquire) {
             for (slot, name) in self.addresses.iter().zip(names) {
-                slot.store(look_up(name)?, Relaxed);
+                // The first answer stands: a later one may come from a table that `handles` changed.
+                let _ = slot.compare_exchange(0, look_up(name)?, Relaxed, Relaxed);
             }
-            self.found.store(true, Release);
+            self.found.store(true, Ordering::Release);
         }
         Some(self)
     }
@@ -47,11 +102,17 @@ impl Functions {
         }
     }
 
-    fn allocate(&self, size: usize, align: usize) -> Option<NonNull<u8>> {
+    fn allocate(&self, request: Request) -> Option<NonNull<u8>> {
+        let Request { size, align, zeroed, .. } = request;
         // A sanitizer that is still starting up can serve only `malloc`.
         let (function, first) = if align <= MIN_ALIGN { (4, size) } else { (0, align) };
         // SAFETY: both take any size.
-        NonNull::new(unsafe { self.call(function, first, size) } as *mut u8)
+        let block = NonNull::new(unsafe { self.call(function, first, size) } as *mut u8)?;
+        if zeroed {
+            // SAFETY: the block is new, and that large.
+            unsafe { block.write_bytes(0, size) };
+        }
+        Some(block)
     }
 
     unsafe fn release(&self, block: NonNull<u8>) {

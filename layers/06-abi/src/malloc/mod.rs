@@ -9,6 +9,7 @@ pub use info::{mallinfo, mallinfo2, malloc_info, malloc_stats};
 
 use crate::foreign::glibc;
 use crate::{Backend, Form, MIN_ALIGN, Release, Request};
+use core::arch::naked_asm;
 use core::ffi::c_int;
 use core::ptr::{NonNull, null_mut};
 use opnew_heap::Gate;
@@ -64,17 +65,23 @@ pub(crate) unsafe fn push_wiped<B: Backend>(block: *mut u8) -> bool {
 pub fn malloc<B: Backend>(size: usize) -> *mut u8 {
     #[inline(never)]
     extern "C" fn other_sizes<B: Backend>(size: usize) -> *mut u8 {
-        pop_any::<B>(Gate::Main, size)
-            .map_or_else(|| allocate::<B>(size, 0, false), NonNull::as_ptr)
+        pop_any::<B>(Gate::Main, size).map_or_else(|| with_caller::<B>(size), NonNull::as_ptr)
+    }
+    /// Only jumps lead here from `malloc`, so the return address is its caller's.
+    #[unsafe(naked)]
+    extern "C" fn with_caller<B: Backend>(size: usize) -> *mut u8 {
+        naked_asm!(".cfi_startproc", "mov rsi, [rsp]", "jmp {}", ".cfi_endproc", sym uncached::<B>)
+    }
+    extern "C" fn uncached<B: Backend>(size: usize, caller: usize) -> *mut u8 {
+        let block = B::allocate(Request::new(size, Form::Malloc));
+        or_out_of_memory(block.or_else(|| opnew_throw::allocate_thread_state(size, caller)))
     }
     pop::<B>(Gate::Main, size).map_or_else(|| other_sizes::<B>(size), NonNull::as_ptr)
 }
 
 #[inline(never)]
 extern "C" fn allocate<B: Backend>(size: usize, align: usize, zeroed: bool) -> *mut u8 {
-    let block = B::allocate(Request { align, zeroed, ..Request::new(size, Form::Malloc) });
-    let is_plain = align == 0 && !zeroed;
-    or_out_of_memory(block.or_else(|| is_plain.then(|| opnew_throw::allocate_thread_state(size))?))
+    or_out_of_memory(B::allocate(Request { align, zeroed, ..Request::new(size, Form::Malloc) }))
 }
 
 /// For Rust's allocators, where `align` is a power of two and often small.
@@ -128,13 +135,32 @@ pub(crate) unsafe extern "C" fn release<B: Backend>(block: NonNull<u8>, release:
     }
 }
 
+/// As [`Backend::resize`], for a block that a separate heap may list as its own.
+#[inline(always)]
+pub(crate) unsafe extern "C" fn resize<B: Backend>(
+    block: NonNull<u8>,
+    size: usize,
+) -> Option<NonNull<u8>> {
+    // SAFETY: the caller owns the block, and the copy stays inside both.
+    unsafe {
+        if !crate::regions::is_listed(block) {
+            return B::resize(block, size);
+        }
+        core::hint::cold_path();
+        let new = NonNull::new(allocate::<B>(size, 0, false))?;
+        new.copy_from_nonoverlapping(block, size.min(B::usable_size(block)));
+        free_uncached::<B>(block.as_ptr(), Release::UNSIZED, 0);
+        Some(new)
+    }
+}
+
 #[inline(always)]
 pub unsafe fn realloc<B: Backend>(block: *mut u8, size: usize) -> *mut u8 {
     let Some(old) = NonNull::new(block) else { return malloc::<B>(size) };
     // SAFETY: the caller owns the block.
     unsafe {
         if size > 0 {
-            return or_out_of_memory(B::resize(old, size));
+            return or_out_of_memory(resize::<B>(old, size));
         }
         free::<B>(block, Release::UNSIZED, 0);
     }

@@ -3,7 +3,7 @@
 use super::runtime::CxxRuntime;
 use core::ffi::c_char;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use opnew_sys::stderr;
+use opnew_sys::{elf, stderr};
 
 /// A vtable pointer points this far into the vtable's symbol.
 const VTABLE_HEADER: usize = 16;
@@ -22,7 +22,7 @@ pub extern "C" fn prepare(throw: &mut core::mem::MaybeUninit<Throw>) {
         let function = runtime.throw()?;
         let class = runtime.bad_alloc_type().zip(runtime.bad_alloc_vtable());
         let (type_info, vtable) = class.or_else(|| own_class(runtime))?;
-        let object = opnew_throw::allocate_exception(size_of::<usize>()).cast::<usize>();
+        let object = allocate_exception(size_of::<usize>()).cast::<usize>();
         // SAFETY: the storage is new, and the object is just a vtable pointer.
         unsafe { object.write(vtable + VTABLE_HEADER) };
         Some(Throw { object, type_info, function })
@@ -32,6 +32,16 @@ pub extern "C" fn prepare(throw: &mut core::mem::MaybeUninit<Throw>) {
             "out of memory, and nothing in the program catches std::bad_alloc"
         ))
     }));
+}
+
+/// As a `throw` in the program would, since the program may have an allocator of its own for it.
+fn allocate_exception(size: usize) -> *mut u8 {
+    type Allocate = extern "C" fn(usize) -> *mut u8;
+    match elf::startup_symbol(c"__cxa_allocate_exception") {
+        // SAFETY: that is its signature.
+        Some(bound) => unsafe { core::mem::transmute::<usize, Allocate>(bound)(size) },
+        None => opnew_throw::allocate_exception(size),
+    }
 }
 
 /// A C++ runtime that is linked statically leaves the class out unless the program names it. The

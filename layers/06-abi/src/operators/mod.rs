@@ -10,7 +10,7 @@ pub(crate) use failure::{Wanted, until_allocated};
 use crate::malloc::{pop, pop_any, push, push_wiped};
 use crate::regions::claim;
 use crate::replacements::{self, Operator};
-use crate::{Backend, Form, Release, Request};
+use crate::{Backend, Form, Release, Request, shadowed};
 use core::ptr::{NonNull, null_mut};
 use opnew_heap::Gate;
 
@@ -52,9 +52,9 @@ impl Variant {
     }
 }
 
-/// A form without an alignment ignores the second argument.
+/// A form ignores the arguments that it does not have, and never reads its `std::nothrow_t`.
 type NewFunction = unsafe extern "C" fn(usize, usize) -> *mut u8;
-type DeleteFunction = unsafe extern "C" fn(*mut u8, usize);
+type DeleteFunction = unsafe extern "C" fn(*mut u8, usize, usize);
 
 /// Call this last: an exception may leave it, and no Rust frame should be there to see it.
 #[inline(always)]
@@ -77,8 +77,9 @@ extern "C" fn new_uncached<B: Backend>(size: usize, align: usize, variant: Varia
     if !replacements::any() {
         return until_allocated(wanted, ask_backend::<B>);
     }
-    match variant.forwards_to(Operator::New) {
-        Some(own) if variant.is(Variant::NOTHROW) => {
+    let same_form = shadowed::form(Operator::New, variant.0 as usize);
+    match same_form.or_else(|| variant.forwards_to(Operator::New)) {
+        Some(own) if variant.is(Variant::NOTHROW) && same_form.is_none() => {
             catching::call(own, size, align).unwrap_or(null_mut())
         }
         // SAFETY: this is the program's `operator new`.
@@ -142,8 +143,11 @@ unsafe extern "C" fn delete_uncached<B: Backend>(
             return;
         }
         if replacements::any() {
-            if let Some(own) = variant.forwards_to(Operator::Delete) {
-                return core::mem::transmute::<usize, DeleteFunction>(own)(block, align);
+            let same_form = shadowed::form(Operator::Delete, variant.0 as usize);
+            if let Some(own) = same_form.or_else(|| variant.forwards_to(Operator::Delete)) {
+                let second =
+                    if same_form.is_some() && variant.is(Variant::SIZED) { size } else { align };
+                return core::mem::transmute::<usize, DeleteFunction>(own)(block, second, align);
             }
             if replacements::replacements().malloc {
                 return replacements::bound_free()(block);

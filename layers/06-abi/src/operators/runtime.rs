@@ -3,7 +3,7 @@
 use core::ffi::CStr;
 use opnew_sys::bound_address;
 use opnew_sys::elf::{self, Module};
-use opnew_unwind::{Frame, Walker};
+use opnew_unwind::foreign_callers;
 
 #[derive(Clone, Copy)]
 pub enum CxxRuntime {
@@ -33,9 +33,8 @@ impl CxxRuntime {
         if Self::Bound.personality().is_some() || Self::Bound.get_new_handler().is_some() {
             return Self::Bound;
         }
-        // SAFETY: the frame is this function's own.
-        let walker = unsafe { Walker::new(Frame::here()) };
-        Self::Late(walker.filter_map(Module::containing).find(|module| !module.is_own()))
+        // SAFETY: the walk ends here.
+        Self::Late(unsafe { foreign_callers() }.next().map(|(_, module)| *module.elf()))
     }
 
     symbols! {

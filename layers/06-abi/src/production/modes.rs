@@ -14,6 +14,8 @@ pub struct Modes {
     pub counts: Counts,
 }
 
+const NO_LIMIT: usize = usize::MAX;
+
 #[repr(align(64))]
 pub struct Counts {
     pub allocations: AtomicUsize,
@@ -21,6 +23,51 @@ pub struct Counts {
     pub failures: AtomicUsize,
     pub live_bytes: AtomicUsize,
     pub peak_bytes: AtomicUsize,
+    /// Against the limit: the live bytes, and requests that may yet fail.
+    charged_bytes: AtomicUsize,
+}
+
+impl Counts {
+    #[inline]
+    fn within(
+        &self,
+        limit: usize,
+        old: usize,
+        size: usize,
+        obtain: impl FnOnce() -> Option<NonNull<u8>>,
+    ) -> Option<NonNull<u8>> {
+        let growth = size.saturating_sub(old);
+        let charge =
+            |bytes: usize| bytes.checked_add(growth).filter(|&sum| growth == 0 || sum <= limit);
+        // Charged first, so that two threads cannot both take the last of the limit.
+        self.charged_bytes.try_update(Relaxed, Relaxed, charge).ok()?;
+        let block = obtain();
+        let held = block.map_or(old, |block| usable_size(block, size));
+        self.charged_bytes.fetch_add(held.wrapping_sub(old + growth), Relaxed);
+        block
+    }
+
+    /// A block of `old` bytes was traded for one of `new` bytes, or the request failed.
+    #[inline]
+    fn note(&self, old: usize, new: Option<usize>) {
+        let Some(growth) = new.map(|new| new.wrapping_sub(old)) else {
+            self.failures.fetch_add(1, Relaxed);
+            return;
+        };
+        let live = self.live_bytes.fetch_add(growth, Relaxed).wrapping_add(growth);
+        if live > self.peak_bytes.load(Relaxed) {
+            self.peak_bytes.fetch_max(live, Relaxed);
+        }
+        self.allocations.fetch_add(1, Relaxed);
+        if old > 0 {
+            self.frees.fetch_add(1, Relaxed);
+        }
+    }
+}
+
+#[inline]
+fn usable_size(block: NonNull<u8>, size: usize) -> usize {
+    Owned::find(block).map_or(size, Owned::usable_size)
 }
 
 impl Modes {
@@ -35,17 +82,17 @@ impl Modes {
                 failures: AtomicUsize::new(0),
                 live_bytes: AtomicUsize::new(0),
                 peak_bytes: AtomicUsize::new(0),
+                charged_bytes: AtomicUsize::new(0),
             },
         }
     }
 
     /// Whether any mode is on.
     pub fn configure(&self, options: &Options) -> bool {
-        let counting = options.stats || options.limit.is_some();
-        self.counting.store(counting, Relaxed);
+        self.counting.store(options.stats, Relaxed);
         self.wiping.store(options.zero_on_free, Relaxed);
-        self.limit.store(options.limit.map_or(usize::MAX, |limit| limit as usize), Relaxed);
-        counting || options.zero_on_free
+        self.limit.store(options.limit.map_or(NO_LIMIT, |limit| limit as usize), Relaxed);
+        options.stats || options.limit.is_some() || options.zero_on_free
     }
 
     #[inline(always)]
@@ -61,42 +108,26 @@ impl Modes {
         size: usize,
         obtain: impl FnOnce() -> Option<NonNull<u8>>,
     ) -> Option<NonNull<u8>> {
-        if !self.counting.load(Relaxed) {
-            return obtain();
+        let (counts, limit) = (&self.counts, self.limit.load(Relaxed));
+        let block =
+            if limit == NO_LIMIT { obtain() } else { counts.within(limit, old, size, obtain) };
+        if self.counting.load(Relaxed) {
+            counts.note(old, block.map(|block| usable_size(block, size)));
         }
-        let (counts, growth, limit) =
-            (&self.counts, size.saturating_sub(old), self.limit.load(Relaxed));
-        let within =
-            |live: usize| live.checked_add(growth).filter(|&live| growth == 0 || live <= limit);
-        // Reserved first, so that two threads cannot both take the last of the limit.
-        let reserved = counts.live_bytes.try_update(Relaxed, Relaxed, within).ok();
-        let Some(block) = reserved.and_then(|_| obtain()) else {
-            counts.live_bytes.fetch_sub(reserved.map_or(0, |_| growth), Relaxed);
-            counts.failures.fetch_add(1, Relaxed);
-            return None;
-        };
-        let rounding =
-            Owned::find(block).map_or(size, Owned::usable_size).wrapping_sub(old + growth);
-        let live = counts.live_bytes.fetch_add(rounding, Relaxed).wrapping_add(rounding);
-        if live > counts.peak_bytes.load(Relaxed) {
-            counts.peak_bytes.fetch_max(live, Relaxed);
-        }
-        counts.allocations.fetch_add(1, Relaxed);
-        if old > 0 {
-            counts.frees.fetch_add(1, Relaxed);
-        }
-        Some(block)
+        block
     }
 
     /// # Safety
     /// The caller owns the block, and does not use it again.
     #[inline(always)]
     pub unsafe fn release(&self, block: Owned) {
+        // A block from before the options were read was never counted.
+        let less = |bytes: usize| bytes.saturating_sub(block.usable_size());
+        if self.limit.load(Relaxed) != NO_LIMIT {
+            self.counts.charged_bytes.update(Relaxed, Relaxed, less);
+        }
         if self.counting.load(Relaxed) {
-            // A block from before the options were read was never counted.
-            self.counts
-                .live_bytes
-                .update(Relaxed, Relaxed, |live| live.saturating_sub(block.usable_size()));
+            self.counts.live_bytes.update(Relaxed, Relaxed, less);
             self.counts.frees.fetch_add(1, Relaxed);
         }
         // SAFETY: the caller's promise.

@@ -21,16 +21,27 @@ fn inode(descriptor: i32) -> Option<u64> {
     rustix::fs::fstat(descriptor).ok().map(|status| status.st_ino)
 }
 
+/// Unless the program has since opened another file under the same number.
+fn copy() -> Option<i32> {
+    Some(COPY.load(Relaxed)).filter(|&copy| inode(copy) == Some(INODE.load(Relaxed)))
+}
+
 pub fn prepare() {
-    extern "C" fn count_afresh() {
+    extern "C" fn start_afresh() {
         let counts = &role::modes().counts;
         [&counts.allocations, &counts.frees, &counts.failures]
             .iter()
             .for_each(|count| count.store(0, Relaxed));
         counts.peak_bytes.store(counts.live_bytes.load(Relaxed), Relaxed);
+        // A daemon lets go of standard error, so that whoever reads from it sees the end.
+        if let Some(copy) = copy() {
+            COPY.store(-1, Relaxed);
+            // SAFETY: the descriptor is ours.
+            unsafe { rustix::io::close(copy) };
+        }
     }
     WANTED.store(true, Relaxed);
-    fork::in_every_child(count_afresh);
+    fork::in_every_child(start_afresh);
     // SAFETY: if descriptor 2 is closed, the call fails.
     let original = unsafe { BorrowedFd::borrow_raw(2) };
     if let Ok(copy) = rustix::io::fcntl_dupfd_cloexec(original, LOWEST_COPY) {
@@ -58,8 +69,5 @@ pub fn print(modes: &Modes) {
         opnew_throw::statistics()
             .try_for_each(|(name, count)| writeln!(formatter, "{name}: {count}"))
     });
-    // Never into a file that the program has since opened under the same number.
-    let is_original = |&descriptor: &i32| inode(descriptor) == Some(INODE.load(Relaxed));
-    let descriptor = [COPY.load(Relaxed)].into_iter().find(is_original).unwrap_or(2);
-    stderr::write_to(descriptor, format_args!("{lines}"));
+    stderr::write_to(copy().unwrap_or(2), format_args!("{lines}"));
 }

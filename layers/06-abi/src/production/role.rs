@@ -2,11 +2,13 @@
 
 use super::modes::Modes;
 use super::report;
+use crate::foreign::handles;
 use crate::host::Host;
 use crate::replacements;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use opnew_options::{Options, TABLE};
+use opnew_sys::elf::Module;
 use opnew_sys::{environment, stderr};
 use opnew_throw::Settings;
 
@@ -66,6 +68,10 @@ fn settle() -> Role {
         }
     } else {
         replacements::open_gates();
+    }
+    // The archive cannot stand in front of `dlopen`, as a static link would lose the real one.
+    if Module::own().is_some_and(|own| own.symbol(Host::SYMBOL).is_none()) {
+        handles::protect_blocks();
     }
     role()
 }

@@ -13,7 +13,7 @@ pub use arena::{Arena, Finisher};
 pub use heap::Heap;
 pub use heap_calls::HeapCalls;
 pub use interface::*;
-pub(crate) use registry::{claim, may_claim};
+pub(crate) use registry::{claim, is_listed, may_claim};
 
 use crate::malloc::{pop_any, push};
 use crate::{Backend, Form, MIN_ALIGN, Release, Request};

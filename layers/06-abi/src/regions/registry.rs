@@ -9,9 +9,8 @@ use allocator_api2::alloc::{AllocError, Allocator, Layout};
 use core::hash::{BuildHasherDefault, Hasher};
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use opnew_heap::Owned;
-use opnew_sys::lock::Lock;
-use opnew_sys::{bound_address, fork};
+use opnew_heap::{Forget, OuterLock, Owned};
+use opnew_sys::bound_address;
 
 type Map<V> = hashbrown::HashMap<usize, V, BuildHasherDefault<AddressHasher>, Unseen>;
 
@@ -30,16 +29,38 @@ struct Contents {
 // SAFETY: the pointers are only names here.
 unsafe impl Send for Registry {}
 
+impl Registry {
+    const fn new() -> Self {
+        Self {
+            owners: Map::with_hasher_in(BuildHasherDefault::new(), Unseen),
+            heaps: Map::with_hasher_in(BuildHasherDefault::new(), Unseen),
+        }
+    }
+}
+
+/// The blocks stay live, as ordinary ones.
+impl Forget for Registry {
+    fn forget(&mut self) {
+        core::mem::forget(core::mem::replace(self, Self::new()));
+    }
+}
+
 static IN_USE: AtomicBool = AtomicBool::new(false);
-static REGISTRY: Lock<Registry> = Lock::new(Registry {
-    owners: Map::with_hasher_in(BuildHasherDefault::new(), Unseen),
-    heaps: Map::with_hasher_in(BuildHasherDefault::new(), Unseen),
-});
+static REGISTRY: OuterLock<Registry> = OuterLock::new(Registry::new());
 
 /// Whether any block has been a listed heap's, so that every release must pass [`claim`].
 #[inline(always)]
 pub fn may_claim() -> bool {
     IN_USE.load(Relaxed)
+}
+
+#[inline(always)]
+pub fn is_listed(block: NonNull<u8>) -> bool {
+    #[cold]
+    fn look_up(address: usize) -> bool {
+        REGISTRY.lock().owners.contains_key(&address)
+    }
+    may_claim() && look_up(block.as_ptr() as usize)
 }
 
 /// Whatever a heap's block is released through, the backend is told that it is a region's.
@@ -87,14 +108,6 @@ fn install_hooks() {
     extern "C" fn on_release(address: usize) {
         forget(address);
     }
-    extern "C" fn before_fork() {
-        REGISTRY.raw().acquire();
-    }
-    extern "C" fn after_fork() {
-        // SAFETY: `before_fork` took it.
-        unsafe { REGISTRY.raw().release() }
-    }
-    fork::around(before_fork, after_fork);
     // A sanitizer's `operator delete` comes before ours, and tells us only through this.
     if let Some(install) = bound_address!("__sanitizer_install_malloc_and_free_hooks") {
         type Install = extern "C" fn(extern "C" fn(), extern "C" fn(usize)) -> i32;

@@ -1,6 +1,10 @@
 // opnew::arena and opnew::heap.
 #include <opnew/opnew.hpp>
 
+#include <pthread.h>
+#include <unistd.h>
+
+#include <cstdlib>
 #include <cstring>
 #include <string>
 #include <thread>
@@ -56,6 +60,17 @@ CASE(arena_objects_are_distinct_and_aligned) {
     REQUIRE((new (arena) char) && is_aligned(new (arena) long double, 16) && (new (arena) Node{{}, nullptr, 5})->value == 5);
     REQUIRE(arena.make<Point>(1, 2)->y == 2 && *arena.make<const int>(3) == 3 && arena.make<int[]>(9)[8] == 0);
   });
+}
+
+CASE(arena_arrays_are_aligned_whatever_their_size) {
+  struct WithCookie {
+    ~WithCookie() {}
+  };
+  opnew::arena arena;
+  for (size_t size = 17; size < 40; ++size) {
+    REQUIRE((new (arena) char) && is_aligned(opaque(new (arena) unsigned char[size]), 16));
+    REQUIRE((new (arena) char) && is_aligned(opaque(new (arena) WithCookie[size]), sizeof(size_t)));
+  }
 }
 
 CASE(arena_destructors_run_in_reverse_order) {
@@ -136,4 +151,25 @@ CASE(heap_objects_go_singly_or_all_at_once) {
     REQUIRE(heap.usage().used_bytes == 2499 * sizeof(Node));
     REQUIRE((new (heap) char[MiB]) && is_aligned(new (heap) Wide, 256));
   });
+}
+
+CASE(realloc_takes_a_block_out_of_its_heap) {
+  require_no_leak([] {
+    opnew::heap heap;
+    void* moved = std::realloc(std::memset(heap.allocate(32), 1, 32), 5000);
+    REQUIRE(heap.usage().used_bytes == 0);
+    heap.reset();
+    REQUIRE(holds(moved, 32, 1));
+    std::free(moved);
+  });
+}
+
+CASE(fork_handlers_may_allocate_while_a_heap_is_in_use) {
+  auto allocate = [] { exercise_heap(1); };
+  pthread_atfork(allocate, allocate, allocate);
+  opnew::heap heap;
+  REQUIRE(new (heap) Point);
+  pid_t child = fork();
+  if (child == 0) _exit(!new (heap) Point);
+  require_child_succeeds(child);
 }
