@@ -8,7 +8,7 @@ pub fn write(text: fmt::Arguments) {
     write_to(2, text);
 }
 
-/// As [`write`], to a copy of standard error.
+/// As [`write()`], to a copy of standard error.
 pub fn write_to(descriptor: i32, text: fmt::Arguments) {
     let mut buffer = Buffer { descriptor, bytes: [0; 1024], length: 0 };
     // The buffer accepts everything, and there is nowhere to report a failed write.

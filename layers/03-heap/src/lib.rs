@@ -1,10 +1,10 @@
 //! The allocator. A small block travels through three levels:
 //!
-//! 1. [`cache`]: the calling thread's stack of free blocks for each size class. No lock.
-//! 2. [`shelf`]: a thread's slabs, with a bit for each free block. One lock for a batch.
-//! 3. [`store`]: runs of pages, joined when free and returned to the kernel. One lock for a slab.
+//! 1. `cache`: the calling thread's stack of free blocks for each size class. No lock.
+//! 2. `shelf`: a thread's slabs, with a bit for each free block. One lock for a batch.
+//! 3. `store`: runs of pages, joined when free and returned to the kernel. One lock for a slab.
 //!
-//! Blocks above 128 KiB come straight from the store. [`map`] leads from an address to its span.
+//! Blocks above 128 KiB come straight from the store. `map` leads from an address to its span.
 #![cfg_attr(not(test), no_std)]
 
 mod block;
