@@ -9,7 +9,7 @@ use crate::class::{CLASS_SLOTS, Class};
 use crate::list::SpanList;
 use crate::lock::{Forget, ForkLock, Guard, SHELF_WORDS};
 use crate::slab::Slab;
-use crate::span::Span;
+use crate::span::{Span, State};
 use crate::store::{Fill, Store};
 use core::ptr;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -109,11 +109,30 @@ impl Shelf {
             if span.count() == 0 {
                 contents.partial[class.index()].remove(span);
                 contents.held.iter_mut().for_each(|held| held.push_back(span));
+                self.bring_forward(&mut contents, class, span.end());
             }
         }
         contents.lent_bytes += (slots.len() - missing) * shape.size();
         self.note_stock(&contents, class);
         slots.len() - missing
+    }
+
+    /// Makes the slab at `address` the next to be used, if it has much room. A structure that is
+    /// built in the holes of an old heap then runs on through memory, as the prefetcher likes it.
+    fn bring_forward(&self, contents: &mut Contents, class: Class, address: usize) {
+        // Only the holder of this lock makes a span name this shelf, or stop naming it.
+        let is_own = |span: &&Span| {
+            span.shelf().is_some_and(|shelf| ptr::eq(shelf, self)) && span.epoch() == contents.epoch
+        };
+        if let Some(span) = Span::slab_at(address).filter(is_own)
+            && span.state() == State::Slab
+            && span.class() == Some(class)
+            && span.count() > class.shape().blocks() / 2
+        {
+            let partial = &mut contents.partial[class.index()];
+            partial.remove(span);
+            partial.push_front(span);
+        }
     }
 
     fn add_slab(&'static self, contents: &mut Contents, class: Class) -> Option<&'static Span> {
@@ -177,6 +196,7 @@ impl Contents {
             partial.remove(span);
             self.span_bytes -= span.length();
             self.slab_counts[class.index()] -= 1;
+            span.set_shelf(None);
             Store::give(span);
         }
         given
@@ -192,6 +212,7 @@ impl Contents {
     pub fn release_all(&mut self) {
         for list in self.partial.iter_mut().chain(&mut self.held) {
             while let Some(span) = list.pop() {
+                span.set_shelf(None);
                 Store::give(span);
             }
         }
