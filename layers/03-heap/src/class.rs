@@ -104,9 +104,9 @@ impl Shape {
         usize::from(self.granules) * GRANULE
     }
 
-    /// The shortest slab of at least 32 KiB, or of the most blocks, that wastes under 1/32.
+    /// The shortest slab that wastes under 1/32. Busy classes start at two granules, if the bits allow.
     const fn of(size: usize) -> Self {
-        let mut length = if size < 32 { size * MAX_SLAB_BLOCKS } else { 32 << 10 };
+        let mut length = if size < 32 || size > 512 { GRANULE } else { 2 * GRANULE };
         while length % size > length / 32 {
             length += GRANULE;
         }

@@ -69,7 +69,7 @@ impl Lodging {
             .or_else(|| Self::build(tenant))?;
         lodging.tenant.settle(tenant);
         // SAFETY: it is this thread's now.
-        unsafe { lodging.room.with_cache(|cache| cache.source = Source::Seat(Seat::claim())) };
+        unsafe { lodging.room.with_cache(|cache| cache.move_to(Seat::claim())) };
         Some(lodging)
     }
 

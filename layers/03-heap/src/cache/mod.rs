@@ -73,6 +73,12 @@ impl Cache {
         }
     }
 
+    /// For a new thread, whose use of each class is light until it shows otherwise.
+    fn move_to(&mut self, seat: Seat) {
+        self.source = Source::Seat(seat);
+        self.policies.iter_mut().for_each(Policy::forget_use);
+    }
+
     #[inline]
     fn allocate(&mut self, class: Class) -> Option<NonNull<u8>> {
         // SAFETY: the front is this thread's.

@@ -128,6 +128,10 @@ impl Policy {
         (self.drawn as usize) * class.size() < LIGHT_USE
     }
 
+    pub fn forget_use(&mut self) {
+        self.drawn = 0;
+    }
+
     pub fn note_refill(&mut self, blocks: usize) {
         self.drawn = self.drawn.saturating_add(blocks as u32);
     }
