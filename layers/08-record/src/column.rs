@@ -2,9 +2,8 @@
 
 use core::marker::PhantomData;
 use core::ptr::null_mut;
-use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use core::sync::atomic::Ordering::{Acquire, Relaxed};
 use core::sync::atomic::{AtomicPtr, AtomicU32};
-use opnew_sys::pages::{PAGE, Pages};
 use zerocopy::FromZeros;
 
 const FIRST_BITS: u32 = 10;
@@ -50,17 +49,7 @@ impl<T: FromZeros> Column<T> {
     /// `None` if memory has run out.
     pub fn reserve(&self, index: u32) -> Option<&T> {
         let (chunk, _) = place(index);
-        if self.chunks[chunk].load(Acquire).is_null() {
-            let pages =
-                Pages::map((size_of::<T>() << (chunk as u32 + FIRST_BITS)).next_multiple_of(PAGE))?;
-            if self.chunks[chunk]
-                .compare_exchange(null_mut(), pages.start as *mut T, AcqRel, Acquire)
-                .is_err()
-            {
-                // SAFETY: pages that lost the race were never shared.
-                unsafe { pages.unmap() };
-            }
-        }
+        crate::map_once(&self.chunks[chunk], size_of::<T>() << (chunk as u32 + FIRST_BITS), drop)?;
         if index > self.highest.load(Relaxed) {
             let added = index.saturating_sub(self.highest.fetch_max(index, Relaxed));
             crate::footprint::add(added as usize * size_of::<T>());

@@ -1,5 +1,6 @@
 //! Who this process is, and which files it has mapped.
 
+use crate::MapsLine;
 use crate::log::Log;
 use crate::recorder::Writer;
 use arrayvec::ArrayString;
@@ -98,10 +99,11 @@ pub fn mapped_path(address: usize, buffer: &mut [u8]) -> Option<usize> {
         filled += rustix::io::read(&maps, &mut buffer[filled..]).ok().filter(|&count| count > 0)?;
         let mut start = 0;
         while let Some(length) = buffer[start..filled].iter().position(|&byte| byte == b'\n') {
-            let line = &buffer[start..start + length];
-            if mapping_end(line)? > address {
-                let line = line.strip_suffix(b" (deleted)").unwrap_or(line);
-                let path = start + line.iter().position(|&byte| byte == b'/')?..start + line.len();
+            let line = MapsLine::parse(&buffer[start..start + length])?;
+            if line.range.end > address {
+                let path = line.name.starts_with(b"/").then_some(line.name)?;
+                let offset = path.as_ptr().addr() - buffer.as_ptr().addr();
+                let path = offset..offset + path.len();
                 buffer.copy_within(path.clone(), 0);
                 return Some(path.len());
             }
@@ -110,10 +112,4 @@ pub fn mapped_path(address: usize, buffer: &mut [u8]) -> Option<usize> {
         buffer.copy_within(start..filled, 0);
         filled -= start;
     }
-}
-
-/// A line of `/proc/self/maps` starts with `start-end `, in hexadecimal.
-fn mapping_end(line: &[u8]) -> Option<usize> {
-    let digits = line.split(|&byte| byte == b'-' || byte == b' ').nth(1)?;
-    usize::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
 }

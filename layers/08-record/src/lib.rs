@@ -14,6 +14,8 @@ mod footprint;
 mod identity;
 mod index;
 mod log;
+mod map_once;
+mod maps;
 mod memo;
 mod modules;
 mod per_process;
@@ -25,6 +27,8 @@ pub use class::inheritance_depth;
 pub use column::Column;
 pub use footprint::footprint;
 pub use index::{Index, mix};
+pub use map_once::map_once;
+pub use maps::MapsLine;
 pub use per_process::PerProcess;
 pub use recorder::{Recorder, current};
 pub use stacks::{

@@ -3,8 +3,8 @@
 use core::marker::PhantomData;
 use core::ptr::null_mut;
 use core::sync::atomic::AtomicPtr;
-use core::sync::atomic::Ordering::{AcqRel, Acquire};
-use opnew_sys::pages::{PAGE, Pages};
+use core::sync::atomic::Ordering::Acquire;
+use opnew_sys::pages::Pages;
 use opnew_sys::stderr::die;
 
 /// A value that starts as zero bytes, and does so again in every forked child.
@@ -31,22 +31,16 @@ impl<T> PerProcess<T> {
 
     #[cold]
     fn map(&self) -> &T {
-        let Some(pages) = Pages::map(size_of::<T>().next_multiple_of(PAGE)) else {
-            die(format_args!("no memory is left to start recording"))
-        };
-        // SAFETY: zero is a valid `T`, as `new` was promised. Pages that lost the race were never shared.
-        unsafe {
-            if !pages.wipe_on_fork() {
+        let wipe_on_fork = |pages: Pages| {
+            // SAFETY: zero is a valid `T`, as `new` was promised.
+            if !unsafe { pages.wipe_on_fork() } {
                 die(format_args!("recording needs MADV_WIPEONFORK, which came with Linux 4.14"));
             }
-            if self
-                .value
-                .compare_exchange(null_mut(), pages.start as *mut T, AcqRel, Acquire)
-                .is_err()
-            {
-                pages.unmap();
-            }
-            &*self.value.load(Acquire)
-        }
+        };
+        let Some(value) = crate::map_once(&self.value, size_of::<T>(), wipe_on_fork) else {
+            die(format_args!("no memory is left to start recording"))
+        };
+        // SAFETY: as in `get`.
+        unsafe { &*value }
     }
 }

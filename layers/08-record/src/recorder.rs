@@ -5,7 +5,7 @@ use crate::{PerProcess, identity, modules, stacks};
 use core::cell::UnsafeCell;
 use core::ptr::null_mut;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize};
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 use opnew_format::{
     ENTRY_ALIGN, Header, Kind, Location, RECORD_MAGIC, ROOT_OFFSET, ROOT_SIZE, StackId,
 };
@@ -19,6 +19,10 @@ static RECORDER: PerProcess<Recorder> = unsafe { PerProcess::new() };
 /// These two reach a forked child, which so learns of its parent.
 static LAST_GENERATION: AtomicU32 = AtomicU32::new(0);
 static LAST_HEADER: AtomicPtr<Header> = AtomicPtr::new(null_mut());
+
+// Set from before a thread asks for the lock until after it has let go, so that no signal can come
+// between the two.
+opnew_sys::thread_word!(mod inside = "__opnew_record_inside");
 
 /// The record of the calling process, which is opened on first use.
 #[inline(always)]
@@ -37,7 +41,6 @@ pub struct Recorder {
     is_recording: AtomicBool,
     header: AtomicPtr<Header>,
     lock: RawLock,
-    holder: AtomicUsize,
     log: UnsafeCell<core::mem::MaybeUninit<Log>>,
 }
 
@@ -51,18 +54,9 @@ impl Recorder {
         self.generation.load(Relaxed)
     }
 
-    pub fn is_forked(&self) -> bool {
-        self.generation() > 1
-    }
-
     /// Whether a command will read the record.
     pub fn is_recording(&self) -> bool {
         self.is_recording.load(Relaxed)
-    }
-
-    /// `CLOCK_MONOTONIC` when the record was opened.
-    pub fn started_ns(&self) -> u64 {
-        self.header().started_ns.load(Relaxed)
     }
 
     pub fn mark_exited(&self) {
@@ -112,18 +106,17 @@ impl Recorder {
         &self,
         change: impl FnOnce(&mut Writer) -> Option<R>,
     ) -> Option<R> {
-        let thread = thread::pointer();
-        if self.holder.load(Relaxed) == thread {
+        if inside::get() != 0 {
             return None;
         }
+        inside::set(1);
         self.lock.acquire();
-        self.holder.store(thread, Relaxed);
         // SAFETY: `open` has set the log, and this thread holds the lock.
         let log = unsafe { (*self.log.get()).assume_init_mut() };
         let result = change(&mut Writer { log, generation: self.generation() });
-        self.holder.store(0, Relaxed);
         // SAFETY: acquired above.
         unsafe { self.lock.release() };
+        inside::set(0);
         result
     }
 
