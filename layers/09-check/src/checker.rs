@@ -9,7 +9,8 @@ use opnew_record::capture;
 use opnew_sys::pages::PAGE;
 
 use crate::heap::signature::{self, SIGNATURE};
-use crate::heap::{self, Block, Class, State, large};
+use crate::heap::{self, Block, Class, large};
+use crate::pairing::Target;
 use crate::ration::Ration;
 use crate::thread::{self, Local, Thread};
 use crate::{counts, damage, fail_new, guard, pairing};
@@ -42,9 +43,8 @@ impl Backend for Checker {
         let stack = capture();
         let address = pointer.as_ptr() as usize;
         match heap::find(address).and_then(|block| block.as_ordinary(release.form)) {
-            Some(block) if pairing::is_proper(block, address, release) => {
-                retire(thread, block, stack)
-            }
+            Some(block)
+                if pairing::is_proper(block, address, release) && retire(thread, block, stack) => {}
             _ => release_any(thread, pointer, release, stack),
         }
     }
@@ -52,15 +52,12 @@ impl Backend for Checker {
     unsafe fn resize(pointer: NonNull<u8>, size: usize) -> Option<NonNull<u8>> {
         let thread = Thread::current()?;
         let stack = capture();
-        let address = pointer.as_ptr() as usize;
-        let release = Release::new(Form::Malloc);
-        let old = match heap::find(address) {
-            Some(block) if pairing::is_proper(block, address, release) => Some(block),
+        match pairing::target(pointer, Release::new(Form::Malloc), Releaser::Realloc, stack) {
+            Target::Block(old) => reallocate(thread, old, size, stack),
             // SAFETY: the block is glibc's.
-            None if pairing::is_glibcs(pointer) => return unsafe { glibc::resize(pointer, size) },
-            _ => pairing::judge(address, release, Releaser::Realloc, stack),
-        };
-        reallocate(thread, old, size, stack)
+            Target::Glibcs => unsafe { glibc::resize(pointer, size) },
+            Target::Nothing => allocate_any(thread, Request::new(size, Form::Malloc), stack),
+        }
     }
 
     /// No more than was asked for, so that a program that uses all of it stays off the signature.
@@ -127,8 +124,15 @@ fn commit(thread: &Thread, block: Block, stack: StackId) -> Option<NonNull<u8>> 
 #[inline(always)]
 fn place(thread: &Thread, request: Request, stack: StackId) -> Option<Block> {
     let align = request.align.max(MIN_ALIGN);
-    let room = request.size.max(1).saturating_add(align + SIGNATURE);
-    let Some(class) = Class::plain(room).filter(|_| align < PAGE) else {
+    // A page-aligned block shares no page, for the program may protect it.
+    let size = if align == PAGE {
+        request.size.max(1).saturating_add(PAGE - 1) & !(PAGE - 1)
+    } else {
+        request.size.max(1)
+    };
+    let Some(class) =
+        Class::plain(size.saturating_add(align + SIGNATURE)).filter(|_| align <= PAGE)
+    else {
         return place_large(request, request.size, stack);
     };
     // SAFETY: the calling thread's state, used by nothing else during this call.
@@ -142,7 +146,7 @@ fn place_large(request: Request, capacity: usize, stack: StackId) -> Option<Bloc
     let slot = large::take(Class::LARGE, SIGNATURE, capacity, request.align)?;
     let (former, block) = (slot.block(), Block::new(slot, slot.start() + SIGNATURE, request));
     damage::reclaim(former, stack);
-    if request.zeroed && former.state() != State::Vacant {
+    if request.zeroed && former.is_used() {
         clear(block);
     }
     Some(block)
@@ -164,35 +168,49 @@ fn place_by_settings(thread: &Thread, request: Request, stack: StackId) -> Optio
     place(thread, request, stack)
 }
 
+/// False if the block is no longer live, because another thread is releasing it too.
 #[inline(always)]
-fn retire(thread: &Thread, block: Block, stack: StackId) {
+fn retire(thread: &Thread, block: Block, stack: StackId) -> bool {
+    inspect(block, stack);
+    let is_plain = block.slot.class().is_plain();
+    if is_plain && !thread::has_company() {
+        block.slot.vacate();
+    } else if !block.claim() {
+        return false;
+    }
     thread.count_release(block.size());
     // SAFETY: the calling thread's state, used by nothing else during this call.
     let local = unsafe { thread.local() };
-    if !block.slot.class().is_plain() {
-        return retire_pages(thread, local, block, stack);
+    if is_plain {
+        quarantine(local, block, stack);
+    } else {
+        retire_pages(thread, local, block, stack);
     }
-    if !signature::is_signed(block) {
+    true
+}
+
+#[inline(always)]
+fn inspect(block: Block, stack: StackId) {
+    if !signature::is_unharmed(block) {
         damage::investigate(block.slot.pack(), Noticed::AtRelease, stack);
     }
-    poison(block, stack);
-    local.poisoned.hold(block.slot, &mut local.cache);
 }
 
 #[inline(always)]
 fn poison(block: Block, stack: StackId) {
-    block.slot.vacate();
-    signature::poison(block);
-    block.publish_released(State::Poisoned, stack);
+    block.publish_poisoned(stack, signature::poison(block));
+}
+
+#[inline(always)]
+fn quarantine(local: &mut Local, block: Block, stack: StackId) {
+    poison(block, stack);
+    local.poisoned.hold(block.slot, &mut local.cache);
 }
 
 /// Retires a large or guarded block.
 #[inline(never)]
 fn retire_pages(thread: &Thread, local: &mut Local, block: Block, stack: StackId) {
     static LARGE_FENCES: Ration = Ration::new();
-    if !signature::is_intact(block) {
-        damage::investigate(block.slot.pack(), Noticed::AtRelease, stack);
-    }
     let class = block.slot.class();
     if large::can_be_kept(block) && !LARGE_FENCES.grants(stack, block.size(), FREELY_FENCED_BYTES) {
         poison(block, stack);
@@ -204,58 +222,58 @@ fn retire_pages(thread: &Thread, local: &mut Local, block: Block, stack: StackId
         local.fenced.hold(block.slot, &mut local.cache);
         thread.counts.guarded_releases.add(1);
     } else {
-        poison(block, stack);
-        local.poisoned.hold(block.slot, &mut local.cache);
+        quarantine(local, block, stack);
     }
 }
 
 #[inline(never)]
 fn release_any(thread: &Thread, pointer: NonNull<u8>, release: Release, stack: StackId) {
-    let address = pointer.as_ptr() as usize;
-    let block = match heap::find(address) {
-        Some(block) if pairing::is_proper(block, address, release) => Some(block),
-        // SAFETY: the block is glibc's.
-        None if pairing::is_glibcs(pointer) => return unsafe { glibc::release(pointer) },
-        _ => pairing::judge(address, release, pairing::releaser(release.form), stack),
-    };
-    if let Some(block) = block {
-        retire(thread, block, stack);
+    loop {
+        match pairing::target(pointer, release, pairing::releaser(release.form), stack) {
+            Target::Block(block) if !retire(thread, block, stack) => {}
+            // SAFETY: the block is glibc's.
+            Target::Glibcs => return unsafe { glibc::release(pointer) },
+            _ => return,
+        }
     }
 }
 
-/// A small block always moves, so that a pointer kept across `realloc` is caught. A large one
-/// grows into spare room, or a buffer that grows in small steps would take quadratic time.
-fn reallocate(
-    thread: &Thread,
-    old: Option<Block>,
-    size: usize,
-    stack: StackId,
-) -> Option<NonNull<u8>> {
+/// A small block always moves, so that a pointer kept across `realloc` is caught. Others use the
+/// room that they have, or a buffer that changes in small steps would take quadratic time.
+fn reallocate(thread: &Thread, old: Block, size: usize, stack: StackId) -> Option<NonNull<u8>> {
     let request = Request::new(size, Form::Malloc);
-    let Some(old) = old else { return allocate_any(thread, request, stack) };
-    let new = if old.slot.class() != Class::LARGE || size <= old.size() {
-        allocate_any(thread, request, stack)?
-    } else if size <= large::capacity(old) {
-        return grow_in_place(thread, old, request, stack);
-    } else {
+    let class = old.slot.class();
+    let must_move =
+        old.size() < PAGE || old.align() != 0 || class.is_guarded() || guard::covers(stack);
+    let capacity = match class {
+        _ if must_move => 0,
+        Class::LARGE => large::capacity(old),
+        _ => old.slot_end() - SIGNATURE - old.start(),
+    };
+    if (capacity / 4 + 1..=capacity).contains(&size) {
+        return resize_in_place(thread, old, request, stack);
+    }
+    let new = if class == Class::LARGE && !must_move && size > capacity {
         let roomy = place_large(request, size.saturating_add(size / 2), stack);
         commit(thread, roomy.or_else(|| place_large(request, size, stack))?, stack)?
+    } else {
+        allocate_any(thread, request, stack)?
     };
     // SAFETY: two live blocks, each at least this long.
     unsafe { new.as_ptr().copy_from_nonoverlapping(old.start() as _, size.min(old.size())) };
-    retire(thread, old, stack);
+    if !retire(thread, old, stack) {
+        pairing::judge(old.start(), Release::new(Form::Malloc), Releaser::Realloc, stack);
+    }
     Some(new)
 }
 
-fn grow_in_place(
+fn resize_in_place(
     thread: &Thread,
     old: Block,
     request: Request,
     stack: StackId,
 ) -> Option<NonNull<u8>> {
-    if !signature::is_intact(old) {
-        damage::investigate(old.slot.pack(), Noticed::AtRelease, stack);
-    }
+    inspect(old, stack);
     old.excuse();
     thread.count_release(old.size());
     commit(thread, Block::new(old.slot, old.start(), request), stack)

@@ -10,8 +10,8 @@ use core::ops::Range;
 use opnew_format::StackId;
 use opnew_format::check::{Access, Mistake, Noticed};
 
-use crate::heap::signature::{self, changes};
-use crate::heap::{self, Block, PackedSlot, Slot, State};
+use crate::heap::signature::{self, SIGNATURE, changes};
+use crate::heap::{self, Block, PackedSlot, State};
 use crate::report::Report;
 use crate::scratch::TryPush;
 
@@ -55,6 +55,10 @@ pub fn reclaim(former: Block, stack: StackId) {
 pub fn investigate(slot: PackedSlot, noticed: Noticed, stack: StackId) {
     let block = slot.unpack().block();
     let was_live = block.is_live();
+    if noticed == Noticed::AtRelease && !was_live {
+        // Another thread has released it first, and its poison was taken for damage.
+        return;
+    }
     explain(block).iter().flatten().for_each(|damage| damage.report(noticed, stack));
     if was_live && !block.slot.class().is_large() {
         // Or the neighbours' damage would seem to have come through here.
@@ -65,7 +69,9 @@ pub fn investigate(slot: PackedSlot, noticed: Noticed, stack: StackId) {
 /// All damage that is not yet accounted for. Every other thread must stand still.
 pub fn sweep(generation: u32) -> Vec<Damage> {
     let mut found = Vec::new();
-    let is_parents = |block: Block| block.is_live() && block.is_inherited(generation);
+    // The program may have had `fork` wipe such pages, or leave them out.
+    let is_parents =
+        |block: Block| block.is_live() && block.has_own_pages() && block.is_inherited(generation);
     for block in heap::blocks().filter(|&block| !is_parents(block) && !signature::is_intact(block))
     {
         explain(block).into_iter().flatten().for_each(|damage| _ = found.try_push(damage));
@@ -107,7 +113,7 @@ fn explain(block: Block) -> [Option<Damage>; 2] {
 fn overrun(block: Block, mut bytes: Range<usize>) -> Damage {
     let mut last = block;
     while changes(last).runs_through
-        && let Some(next) = neighbour(last, last.slot_end())
+        && let Some(next) = above(last)
         && let Some(front) = changes(next).front
     {
         bytes.end = changes(next).rear.unwrap_or(front).end;
@@ -121,24 +127,31 @@ fn overrun(block: Block, mut bytes: Range<usize>) -> Damage {
 /// The block below, if a write ran out of it and into this one.
 fn overrun_by(block: Block) -> Option<Block> {
     changes(block).front.filter(|front| front.start + 8 < block.start())?;
-    neighbour(block, block.slot.start() - 1).filter(|&below| changes(below).runs_through)
+    below(block).filter(|&below| changes(below).runs_through)
 }
 
 /// The block above, if damage to this one's rear starts away from it and runs on up to that one.
 fn underrun_by(block: Block, rear: &Range<usize>) -> Option<Block> {
-    let above = neighbour(block, block.slot_end()).filter(|above| above.is_live())?;
     let is_continuous = rear.start > block.end() && rear.end == block.slot_end();
-    (is_continuous && changes(above).front.is_some_and(|front| front.end == above.start()))
-        .then_some(above)
+    let is_underrun = |&above: &Block| {
+        above.is_live() && changes(above).front.is_some_and(|front| front.end == above.start())
+    };
+    is_continuous.then(|| above(block))?.filter(is_underrun)
 }
 
-/// The signed block in the plain slot that holds `address`, next to `block`'s.
-fn neighbour(block: Block, address: usize) -> Option<Block> {
-    let is_beside =
-        |slot: Slot| slot.class() == block.slot.class() && slot.start() != block.slot.start();
-    heap::find(address).filter(|other| {
-        block.slot.class().is_plain()
-            && is_beside(other.slot)
-            && matches!(other.state(), State::Live | State::Poisoned)
-    })
+fn above(block: Block) -> Option<Block> {
+    neighbour(block, (block.slot_end()..).step_by(SIGNATURE))
+}
+
+fn below(block: Block) -> Option<Block> {
+    neighbour(block, (0..block.slot.start()).rev().step_by(SIGNATURE))
+}
+
+/// The first signed block that a write meets as it runs along `path` through plain slots.
+fn neighbour(block: Block, path: impl Iterator<Item = usize>) -> Option<Block> {
+    let is_plain = |block: &Block| block.slot.class().is_plain();
+    path.map_while(heap::find)
+        .take_while(|other| is_plain(&block) && is_plain(other))
+        .find(|other| other.is_used() && other.slot.start() != block.slot.start())
+        .filter(|&other| !signature::is_out_of_sight(other))
 }

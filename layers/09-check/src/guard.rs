@@ -25,12 +25,17 @@ const USUAL_MAPPING_LIMIT: usize = 65_530;
 
 static GUARDS: AtomicUsize = AtomicUsize::new(0);
 
+/// Whether this stack's blocks are to be guarded.
+pub fn covers(stack: StackId) -> bool {
+    static CHOSEN: Matcher = Matcher::new();
+    settings().guard != Guard::Off
+        && settings().guard_site.is_none_or(|site| CHOSEN.matches(stack, site))
+}
+
 /// A vacant guarded slot and the block's place in it, unless this block goes without a guard.
 pub fn place(cache: &mut Cache, request: Request, stack: StackId) -> Option<Block> {
-    static CHOSEN: Matcher = Matcher::new();
     let side = settings().guard;
-    let is_left_out = settings().guard_site.is_some_and(|site| !CHOSEN.matches(stack, site));
-    if side == Guard::Off || is_left_out || request.size > Block::MAX_SIZE {
+    if !covers(stack) || request.size > Block::MAX_SIZE {
         return None;
     }
     let align = alignment(request);
@@ -38,7 +43,7 @@ pub fn place(cache: &mut Cache, request: Request, stack: StackId) -> Option<Bloc
     let room =
         if starts_at_page { request.size.max(1) } else { request.size + SIGNATURE + align - 1 };
     let room = room.next_multiple_of(PAGE);
-    let slot = match Class::guarded(room).filter(|_| align < PAGE) {
+    let slot = match Class::guarded(room).filter(|_| align <= PAGE) {
         Some(class) => take(cache, class, stack)?,
         None => take_large(room, align)?,
     };
@@ -57,8 +62,7 @@ fn alignment(request: Request) -> usize {
         _ if request.size >= MIN_ALIGN => MIN_ALIGN,
         // As jemalloc and gperftools do: C programs keep tags in the low bits of any pointer.
         Form::Malloc => request.size.next_power_of_two().max(WORD),
-        // The size is a multiple of the elements' alignment.
-        Form::NewArray => 1 << (request.size | MIN_ALIGN).trailing_zeros(),
+        // An array of bytes must suit any object that fits in it.
         _ => 1 << request.size.max(1).ilog2(),
     };
     usual.max(request.align)
@@ -131,6 +135,10 @@ fn may_add_guard(stack: StackId) -> bool {
 /// Makes a guarded block fault as it is released. If this returns false, it must be poisoned.
 pub fn fence_released(block: Block, freed: StackId) -> bool {
     let pages = Pages { start: block.slot.start(), length: block.slot.class().room() };
+    if block.has_own_pages() {
+        // The program may have left them protected.
+        fence::open(pages);
+    }
     if block.is_excused() {
         // A fault may have opened the guard.
         raise_guard(pages);
@@ -138,7 +146,7 @@ pub fn fence_released(block: Block, freed: StackId) -> bool {
     if !deserves_fence(freed) {
         return false;
     }
-    block.publish_released(State::Fenced, freed);
+    block.publish_fenced(freed);
     // SAFETY: the block has been released.
     unsafe { fence::raise(pages) }
 }

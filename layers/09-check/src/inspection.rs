@@ -6,11 +6,12 @@ use opnew_format::StackId;
 use opnew_format::check::{Gap, Noticed};
 use rustix::mm::{MprotectFlags, mprotect};
 
+use crate::leaks::Survey;
 use crate::proc::{self, Mapping};
-use crate::shared::{Fresh, Shared};
+use crate::shared::{Fresh, Lock, Shared};
 use crate::stack::OwnStack;
 use crate::world::{Standing, World};
-use crate::{damage, heap, leaks, settings, signals, thread, totals};
+use crate::{damage, leaks, settings, signals, thread, totals};
 
 #[derive(Clone, Copy)]
 pub struct Inspection {
@@ -33,7 +34,7 @@ impl Fresh for Inspector {
     const FRESH: Self = Self { scans: 0, stack: None };
 }
 
-static INSPECTOR: Shared<Inspector> = Shared::new();
+static INSPECTOR: Shared<Inspector> = Shared::new(Lock::Inspector);
 
 impl Inspection {
     pub fn run(self) {
@@ -42,7 +43,7 @@ impl Inspection {
         *stack = stack.or_else(OwnStack::new);
         match stack {
             // SAFETY: only the holder of the lock uses this stack.
-            Some(stack) => unsafe { stack.run(&mut || self.run_here(scans)) },
+            Some(stack) => unsafe { stack.run(|| self.run_here(scans)) },
             None => self.run_here(scans),
         }
     }
@@ -51,27 +52,23 @@ impl Inspection {
         let generation = opnew_record::current().generation();
         let own = self.leaks_from.filter(|_| settings().leaks);
         thread::publish_totals();
+        let is_idle = totals().allocations.load(Relaxed) + totals().releases.load(Relaxed) == 0;
         // Most forked children only go on to `exec`, and have no block of their own.
-        let (damage, survey) =
-            if totals().allocations.load(Relaxed) + totals().releases.load(Relaxed) == 0 {
-                (Default::default(), Some(leaks::Survey::default()))
-            } else {
-                // Nothing is written until the threads go on, for one may hold the record's lock.
-                let world = World::stop(self.is_final);
-                if !world.is_whole {
-                    totals().note(Gap::ThreadNotStopped);
-                }
-                thread::publish_totals();
-                let mappings = proc::mappings();
-                let protected =
-                    || mappings.iter().flatten().filter(|mapping| is_protected_block(mapping));
-                protected().for_each(|mapping| set_access(mapping, MprotectFlags::READ));
-                let damage = damage::sweep(generation);
-                let survey = own
-                    .and_then(|own| leaks::survey(&world, own, mappings.as_deref()?, generation));
-                protected().for_each(|mapping| set_access(mapping, mapping.access));
-                (damage, survey)
-            };
+        if is_idle && !self.is_final && own.is_none() {
+            return;
+        }
+        // Nothing is written until the threads go on, for one may hold the record's lock.
+        let world = World::stop(self.is_final);
+        if !world.is_whole {
+            totals().note(Gap::ThreadNotStopped);
+        }
+        thread::publish_totals();
+        // The sweep comes second: its list of damaged blocks would keep them alive.
+        let survey = own.and_then(|own| {
+            if is_idle { Some(Survey::default()) } else { survey(&world, own, generation) }
+        });
+        let damage = damage::sweep(generation);
+        drop(world);
         damage.iter().for_each(|damage| damage.report(Noticed::InSweep, self.stack));
         match (own, survey) {
             (None, _) => {}
@@ -84,13 +81,13 @@ impl Inspection {
     }
 }
 
-/// Whether the program has made part of a live block unreadable. It may still hold pointers.
-fn is_protected_block(mapping: &Mapping) -> bool {
-    let Mapping { range, access, .. } = mapping;
-    !access.contains(MprotectFlags::READ)
-        && heap::find(range.start).is_some_and(|block| {
-            block.is_live() && range.start < block.end() && range.end > block.start()
-        })
+fn survey(world: &World, own: Standing, generation: u32) -> Option<Survey> {
+    let mappings = proc::mappings()?;
+    let sealed = || mappings.iter().filter(|mapping| leaks::is_sealed(mapping));
+    sealed().for_each(|mapping| set_access(mapping, mapping.access | MprotectFlags::READ));
+    let survey = leaks::survey(world, own, &mappings, generation);
+    sealed().for_each(|mapping| set_access(mapping, mapping.access));
+    survey
 }
 
 fn set_access(mapping: &Mapping, access: MprotectFlags) {

@@ -26,6 +26,20 @@ impl Next {
         Some(self.address.load(Relaxed)).filter(|&address| address != 0)
     }
 
+    /// Calls a function whose arguments and result are all words or narrower.
+    ///
+    /// # Safety
+    /// As for that function.
+    #[inline(always)]
+    pub unsafe fn call<const N: usize>(&self, arguments: [usize; N]) -> usize {
+        type Function = unsafe extern "C" fn(usize, usize, usize, usize, usize, usize) -> usize;
+        let mut all = [0; 6];
+        all[..N].copy_from_slice(&arguments);
+        let [a, b, c, d, e, f] = all;
+        // SAFETY: spare arguments are ignored, and the caller answers for the rest.
+        unsafe { core::mem::transmute::<usize, Function>(self.address())(a, b, c, d, e, f) }
+    }
+
     #[cold]
     fn look_up(&self) -> usize {
         // SAFETY: looks a name up, and nothing more.

@@ -6,11 +6,12 @@ use opnew_abi::{Form, Release, glibc};
 use opnew_format::StackId;
 use opnew_format::check::{Access, Mistake, Noticed, Place, Releaser};
 use opnew_unwind::{Frame, Module};
+use rustix::thread::{Timespec, nanosleep};
 
-use crate::heap::{self, Block, State, signature};
+use crate::heap::{self, Block, cookie, signature};
 use crate::memory::{WORD, word_at};
 use crate::report::Report;
-use crate::site;
+use crate::{site, thread};
 
 #[inline(always)]
 pub fn is_proper(block: Block, address: usize, release: Release) -> bool {
@@ -46,6 +47,29 @@ pub fn is_glibcs(pointer: NonNull<u8>) -> bool {
         && glibc::owns(pointer)
 }
 
+/// What a release is to act on.
+pub enum Target {
+    Block(Block),
+    Glibcs,
+    Nothing,
+}
+
+/// Reports the release if it is wrong.
+#[inline(always)]
+pub fn target(
+    pointer: NonNull<u8>,
+    release: Release,
+    releaser: Releaser,
+    stack: StackId,
+) -> Target {
+    let address = pointer.as_ptr() as usize;
+    match heap::find(address) {
+        Some(block) if is_proper(block, address, release) => Target::Block(block),
+        None if is_glibcs(pointer) => Target::Glibcs,
+        _ => judge(address, release, releaser, stack).map_or(Target::Nothing, Target::Block),
+    }
+}
+
 /// Reports what is wrong with a release. Returns the live block that the program meant, if any.
 #[cold]
 pub fn judge(
@@ -69,8 +93,7 @@ pub fn judge(
         report.about(block).send();
         return None;
     }
-    let Some(block) =
-        single_object_after(address, release).or_else(|| heap::find(address).filter(is_used))
+    let Some(block) = single_object_after(address, release).or_else(|| used_block_at(address))
     else {
         let mut report = report(Mistake::InvalidDelete);
         report.finding.place = place_of(address);
@@ -78,6 +101,11 @@ pub fn judge(
         report.send();
         return None;
     };
+    if is_proper(block, address, release) {
+        // The slot was changing hands, and holds a new block by now.
+        report(Mistake::DoubleDelete).about(block).send();
+        return None;
+    }
     let elements = elements_before(block, address);
     let is_named = block.start() == address
         || address < block.start() && is_cookie_before(block, address, release);
@@ -100,36 +128,42 @@ pub fn judge(
         _ => {}
     }
     report.send();
-    matches!(mistake, Mistake::MismatchedDelete | Mistake::WrongSizeDelete).then_some(block)
+    // An arena does not hear of this, and will release its block itself.
+    let stays = block.has_form(Form::Region)
+        && release.form != Form::Region
+        && releaser != Releaser::Realloc;
+    (matches!(mistake, Mistake::MismatchedDelete | Mistake::WrongSizeDelete) && !stays)
+        .then_some(block)
 }
 
-fn is_used(block: &Block) -> bool {
-    block.state() != State::Vacant
-}
-
-/// An array cookie is a word, or as long as the elements' alignment if that is more.
-fn cookie_lengths(align: usize) -> [usize; 3] {
-    [WORD, 2 * WORD, align]
+/// A slot is vacant for a moment while another thread releases its block.
+fn used_block_at(address: usize) -> Option<Block> {
+    const PAUSE: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000 };
+    const PAUSES: usize = 1000;
+    let is_changing = |block: Block| !block.is_used() && block.allocated() != StackId::NONE;
+    for _ in (0..PAUSES)
+        .take_while(|_| thread::has_company() && heap::find(address).is_some_and(is_changing))
+    {
+        let _ = nanosleep(&PAUSE);
+    }
+    heap::find(address).filter(Block::is_used)
 }
 
 /// Whether `delete[]` has stepped back to `address` over a cookie that the block does not have.
 fn is_cookie_before(block: Block, address: usize, release: Release) -> bool {
     release.form == Form::NewArray
         && !block.has_form(Form::NewArray)
-        && cookie_lengths(release.align).contains(&(block.start().wrapping_sub(address)))
+        && cookie::lengths(release.align).contains(&(block.start().wrapping_sub(address)))
 }
 
 /// A long cookie reaches back into the slot before the block's.
 fn single_object_after(address: usize, release: Release) -> Option<Block> {
-    let block = heap::find(address.wrapping_add(release.align)).filter(is_used)?;
+    let block = heap::find(address.wrapping_add(release.align)).filter(Block::is_used)?;
     (release.align != 0 && is_cookie_before(block, address, release)).then_some(block)
 }
 
 fn is_cookie_length(block: Block, address: usize) -> bool {
-    let length = address.wrapping_sub(block.start());
-    block.has_form(Form::NewArray)
-        && (WORD..=block.size()).contains(&length)
-        && cookie_lengths(block.align()).contains(&length)
+    cookie::fits(block, address.wrapping_sub(block.start()))
 }
 
 /// The count in the cookie, if `address` is the first element of an array that has one.
@@ -137,13 +171,12 @@ fn elements_before(block: Block, address: usize) -> Option<usize> {
     if !block.is_live() || !is_cookie_length(block, address) {
         return None;
     }
-    let count = word_at(address - WORD)?;
-    let bytes = block.end() - address;
-    (bytes.is_multiple_of(count) && (bytes == 0) == (count == 0)).then_some(count)
+    word_at(address - WORD).filter(|&count| cookie::is_count(block, address - block.start(), count))
 }
 
 /// Whether a pairing that looks wrong is right, because an operator that is not the checker's
-/// stands between the program and `malloc` or `free`.
+/// stands between the program and `malloc` or `free`. The loader's tables show these. Private
+/// operators show only in files, so the command pardons those.
 fn is_pardoned(block: Block, form: Form, releaser: Releaser, stack: StackId) -> bool {
     let replaced = opnew_abi::replacements();
     let is_operator = |form| matches!(form, Form::New | Form::NewArray);

@@ -2,21 +2,38 @@
 
 use alloc::vec::Vec;
 use core::ffi::CStr;
+use core::fmt::Write;
 use core::mem::MaybeUninit;
 use core::ops::Range;
 
+use arrayvec::ArrayString;
+use opnew_format::RECORD_EXTENSION;
+use opnew_record::MapsLine;
 use rustix::fd::OwnedFd;
 use rustix::fs::{Mode, OFlags, RawDir};
+use rustix::io::Errno;
 use rustix::mm::MprotectFlags;
 
+use crate::descriptors::with_spare;
 use crate::scratch::TryPush;
 
-pub fn open(path: &CStr) -> Option<OwnedFd> {
-    rustix::fs::open(path, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty()).ok()
+pub fn open(path: &CStr) -> rustix::io::Result<OwnedFd> {
+    rustix::fs::open(path, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())
+}
+
+/// Gives `read` the open file, even if the program has used up its descriptors.
+fn with_file<T>(path: &CStr, read: fn(OwnedFd) -> Option<T>) -> Option<T> {
+    match open(path) {
+        Err(Errno::MFILE) => with_spare(|| read(open(path).ok()?))?,
+        file => read(file.ok()?),
+    }
 }
 
 fn read(path: &CStr) -> Option<Vec<u8>> {
-    let file = open(path)?;
+    with_file(path, read_to_end)
+}
+
+fn read_to_end(file: OwnedFd) -> Option<Vec<u8>> {
     let mut text = Vec::new();
     loop {
         text.try_reserve(16 << 10).ok()?;
@@ -30,42 +47,55 @@ fn read(path: &CStr) -> Option<Vec<u8>> {
     }
 }
 
-fn number(text: &[u8], radix: u32) -> Option<usize> {
-    usize::from_str_radix(core::str::from_utf8(text.trim_ascii()).ok()?, radix).ok()
-}
-
-/// The first byte of a field of `/proc/self/status`.
-fn status(field: &[u8]) -> Option<u8> {
-    let text = read(c"/proc/self/status")?;
-    text.split(|&byte| byte == b'\n')
-        .find_map(|line| line.strip_prefix(field)?.trim_ascii().first().copied())
+fn number(text: &[u8]) -> Option<usize> {
+    core::str::from_utf8(text.trim_ascii()).ok()?.parse().ok()
 }
 
 pub fn is_traced() -> bool {
-    status(b"TracerPid:").is_some_and(|digit| digit != b'0')
+    let text = read(c"/proc/self/status").unwrap_or_default();
+    let tracer = text
+        .split(|&byte| byte == b'\n')
+        .find_map(|line| number(line.strip_prefix(b"TracerPid:")?));
+    tracer.is_some_and(|tracer| tracer != 0)
 }
 
-/// A main thread that has called `pthread_exit` stays listed, but takes no signals.
-pub fn main_thread_has_exited() -> bool {
-    status(b"State:") == Some(b'Z')
+/// Two kinds of thread are listed but take no signals: a main thread that has called
+/// `pthread_exit`, and the kernel's workers for `io_uring`.
+pub fn runs_no_code(thread: u32) -> bool {
+    const IO_WORKER: usize = 0x10;
+    let answer = || {
+        let mut path = ArrayString::<40>::new();
+        write!(path, "/proc/self/task/{thread}/stat\0").ok()?;
+        let text = read(CStr::from_bytes_with_nul(path.as_bytes()).ok()?)?;
+        let after_name = text.rsplit(|&byte| byte == b')').next()?.trim_ascii();
+        let mut fields = after_name.split(|&byte| byte == b' ');
+        Some(fields.next()? == b"Z" || number(fields.nth(5)?)? & IO_WORKER != 0)
+    };
+    answer() == Some(true)
 }
 
 pub fn mapping_limit() -> Option<usize> {
-    number(&read(c"/proc/sys/vm/max_map_count")?, 10)
+    number(&read(c"/proc/sys/vm/max_map_count")?)
 }
 
 /// The limit of the control group that a container shows as its root, in either version.
 pub fn container_memory() -> Option<usize> {
     let files = [c"/sys/fs/cgroup/memory.max", c"/sys/fs/cgroup/memory/memory.limit_in_bytes"];
-    files.into_iter().find_map(|file| number(&read(file)?, 10))
+    files.into_iter().find_map(|file| number(&read(file)?))
 }
 
+/// The calling thread may be left out.
 pub fn thread_ids() -> Option<Vec<u32>> {
+    with_file(c"/proc/self/task", other_threads_in)
+}
+
+/// The thread that reads may be one that was made just for that.
+fn other_threads_in(directory: OwnedFd) -> Option<Vec<u32>> {
     let mut buffer = [MaybeUninit::uninit(); 1024];
-    let mut entries = RawDir::new(open(c"/proc/self/task")?, &mut buffer);
-    let mut ids = Vec::new();
+    let mut entries = RawDir::new(directory, &mut buffer);
+    let (own, mut ids) = (opnew_sys::thread::id() as usize, Vec::new());
     while let Some(entry) = entries.next() {
-        if let Some(id) = number(entry.ok()?.file_name().to_bytes(), 10) {
+        if let Some(id) = number(entry.ok()?.file_name().to_bytes()).filter(|&id| id != own) {
             ids.try_push(id as u32)?;
         }
     }
@@ -84,8 +114,8 @@ pub enum Backing {
     /// Memory with no file behind it, shared or not.
     Anonymous,
     MainStack,
-    PrivateFile,
-    /// Shared files, devices and the kernel's own pages.
+    File,
+    /// Devices, the kernel's own pages, and the checker's records.
     Other,
 }
 
@@ -100,23 +130,21 @@ pub fn mappings() -> Option<Vec<Mapping>> {
 }
 
 fn parse_mapping(line: &[u8]) -> Option<Mapping> {
-    let mut fields = line.splitn(6, |&byte| byte == b' ');
-    let mut ends = fields.next()?.split(|&byte| byte == b'-').map(|end| number(end, 16));
-    let range = ends.next()??..ends.next()??;
-    let flags = fields.next()?;
+    let MapsLine { range, flags, name } = MapsLine::parse(line)?;
     let mut access = MprotectFlags::empty();
     access.set(MprotectFlags::READ, flags.contains(&b'r'));
     access.set(MprotectFlags::WRITE, flags.contains(&b'w'));
     access.set(MprotectFlags::EXEC, flags.contains(&b'x'));
-    let name = fields.nth(3).unwrap_or_default().trim_ascii();
     let starts = |prefixes: &[&[u8]]| prefixes.iter().any(|prefix| name.starts_with(prefix));
+    let is_device = starts(&[b"/dev/", b"/sys/"]) && !starts(&[b"/dev/shm/"]);
+    let is_record = name.ends_with(RECORD_EXTENSION.as_bytes());
     let backing =
         if name.is_empty() || starts(&[b"[heap]", b"[anon", b"/dev/zero", b"/memfd:", b"/SYSV"]) {
             Backing::Anonymous
         } else if name == b"[stack]" {
             Backing::MainStack
-        } else if flags.contains(&b'p') && !starts(&[b"["]) {
-            Backing::PrivateFile
+        } else if starts(&[b"/"]) && (flags.contains(&b'p') || !is_device && !is_record) {
+            Backing::File
         } else {
             Backing::Other
         };
@@ -135,11 +163,9 @@ mod tests {
             backing("1000-2000 rw-s 00000000 00:01 7    /dev/zero (deleted)"),
             Some(Backing::Anonymous)
         );
-        assert_eq!(
-            backing("1000-2000 rw-p 00000000 fe:00 7    /a b/[stack]"),
-            Some(Backing::PrivateFile)
-        );
-        assert_eq!(backing("1000-2000 rw-s 00000000 fe:00 7    /data"), Some(Backing::Other));
+        assert_eq!(backing("1000-2000 rw-p 00000000 fe:00 7    /a b/[stack]"), Some(Backing::File));
+        assert_eq!(backing("1000-2000 rw-s 00000000 fe:00 7    /data"), Some(Backing::File));
+        assert_eq!(backing("1000-2000 rw-s 00000000 00:05 7    /dev/fb0"), Some(Backing::Other));
         assert_eq!(backing("1000-2000 r--p 00000000 00:00 0    [vvar]"), Some(Backing::Other));
         assert_eq!(backing("1000 rw-p"), None);
     }
@@ -152,6 +178,6 @@ mod tests {
             .into_iter()
             .find(|mapping| mapping.range.contains(&(&raw const local as usize)));
         assert_eq!(holder.unwrap().access, MprotectFlags::READ | MprotectFlags::WRITE);
-        assert!(thread_ids().unwrap().contains(&opnew_sys::thread::id()));
+        assert!(thread_ids().unwrap().contains(&crate::signals::process_id()));
     }
 }

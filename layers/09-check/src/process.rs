@@ -1,16 +1,17 @@
 //! The start of a process, and each way in which it can end without a signal.
 
-use core::ffi::{c_int, c_void};
+use core::ffi::{CStr, c_int, c_void};
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use opnew_format::check::Gap;
+use opnew_sys::clock;
 use opnew_unwind::{Frame, Walker};
 
 use crate::inspection::Inspection;
 use crate::memory::WORD;
 use crate::thread::Thread;
 use crate::world::Standing;
-use crate::{Next, preload, settings, signals, totals};
+use crate::{Next, exec, preload, settings, signals, totals};
 
 static OWNER: AtomicU32 = AtomicU32::new(0);
 static EXIT: Next = Next::new(c"exit");
@@ -26,11 +27,16 @@ unsafe extern "C" {
 
 /// Call this when the library is loaded. Allocation works before it.
 pub fn start() {
-    extern "C" fn claim() {
+    fn claim() {
         OWNER.store(signals::process_id(), Relaxed);
     }
+    extern "C" fn begin_child() {
+        claim();
+        // Later the child may have changed its root, or its user.
+        opnew_record::current();
+    }
     claim();
-    opnew_sys::fork::in_every_child(claim);
+    opnew_sys::fork::in_every_child(begin_child);
     Thread::current();
     EXIT.address();
     opnew_throw::configure(opnew_throw::Settings {
@@ -85,18 +91,30 @@ fn floor_above_exit(mut walker: Walker) -> Option<usize> {
 }
 
 /// The process is about to exit. The program's registers are saved above `stack_floor`.
-pub extern "C" fn before_exit(stack_floor: usize) {
+#[inline(never)]
+pub fn before_exit(stack_floor: usize) {
     if owns_memory() {
-        let leaks_from = Some(Standing::above(stack_floor));
+        let leaks_from = Some(Standing::above(stack_floor, Frame::here()));
         Inspection { leaks_from, signal: 0, stack: opnew_record::capture(), is_final: true }.run();
         opnew_record::current().mark_exited();
     }
 }
 
-/// The process is about to become another program, or to fail to.
-pub extern "C" fn before_exec(_stack_floor: usize) {
+/// The process is about to become the program `name`, or to fail to. `is_searched` says whether a
+/// bare name is looked for in `PATH`.
+pub fn before_exec(name: &CStr, is_searched: bool) {
+    // A sweep wakes the other threads, which a process that goes on would notice.
+    if !exec::can_start(name, is_searched) {
+        return;
+    }
     if owns_memory() {
         Inspection { leaks_from: None, signal: 0, stack: opnew_record::capture(), is_final: false }
             .run();
     }
+    exec::note(name, signals::process_id(), clock::now());
+}
+
+/// Gives a new thread its signal stack, on which the overflow of its own can be reported.
+pub fn begin_thread() {
+    Thread::current();
 }

@@ -1,8 +1,11 @@
 //! Checks the ranges that are given to `memcpy` and the string functions.
 
+use core::mem::offset_of;
+
 use opnew_format::check::{Access, Call, Noticed};
 
-use crate::heap::{self, Block, State};
+use crate::heap::{self, Block};
+use crate::memory::{WORD, bytes_at};
 use crate::report::Report;
 
 /// How many bytes from `address` on belong to the program. Memory outside the heap has no bound.
@@ -22,6 +25,25 @@ pub fn room(address: usize) -> usize {
 #[inline(always)]
 pub fn check(address: usize, length: usize, access: Access, call: &'static Call) -> usize {
     if length <= room(address) { length } else { report(address, length, access, call) }
+}
+
+/// Checks each range of a list of `iovec`s. A list that cannot be read is the kernel's to refuse.
+pub fn check_vectors(list: usize, count: usize, access: Access, call: &'static Call) {
+    let count = if count <= libc::UIO_MAXIOV as usize { count } else { 0 };
+    let words = bytes_at(list, count * size_of::<libc::iovec>()).as_chunks::<WORD>().0;
+    for vector in words.as_chunks::<2>().0 {
+        let [address, length] = vector.map(usize::from_ne_bytes);
+        check(address, length, access, call);
+    }
+}
+
+/// Like [`check_vectors`], for those of a `msghdr`.
+pub fn check_message(message: usize, access: Access, call: &'static Call) {
+    let words =
+        bytes_at(message.wrapping_add(offset_of!(libc::msghdr, msg_iov)), 2 * WORD).as_chunks().0;
+    if let &[list, count] = words {
+        check_vectors(usize::from_ne_bytes(list), usize::from_ne_bytes(count), access, call);
+    }
 }
 
 #[cold]
@@ -51,8 +73,7 @@ fn report(address: usize, length: usize, access: Access, call: &'static Call) ->
 /// runs into from outside.
 fn intended_block(address: usize, length: usize) -> Option<Block> {
     let here = heap::find(address)?;
-    let is_used = |block: &Block| block.state() != State::Vacant;
-    if is_used(&here) && here.bytes().contains(&address) {
+    if here.is_used() && here.bytes().contains(&address) {
         return Some(here);
     }
     let last = address.saturating_add(length - 1);
@@ -60,5 +81,5 @@ fn intended_block(address: usize, length: usize) -> Option<Block> {
         block.is_live() && block.start() > address && block.bytes().contains(&last)
     });
     let starts_at_end = here.is_live() && address == here.end();
-    entered.filter(|_| !starts_at_end).or_else(|| is_used(&here).then(|| heap::nearest(address))?)
+    entered.filter(|_| !starts_at_end).or_else(|| here.is_used().then(|| heap::nearest(address))?)
 }

@@ -14,13 +14,13 @@ use zerocopy::IntoBytes;
 use crate::heap::{self, Block};
 use crate::memory::{WORD, word_at};
 use crate::scratch::{self, Map};
-use crate::shared::Shared;
+use crate::shared::{Lock, Shared};
 use crate::{damage, proc, settings, signals, site};
 
 /// The fork generation, the mistake, and the stacks of the mistake, allocation and release.
 type Key = (u32, Mistake, [u32; 3]);
 
-static WRITTEN: Shared<Map<Key, Option<&'static Occurrences>>> = Shared::new();
+static WRITTEN: Shared<Map<Key, Option<&'static Occurrences>>> = Shared::new(Lock::Findings);
 
 #[must_use]
 pub struct Report {

@@ -16,8 +16,32 @@ pub trait Fresh {
     const FRESH: Self;
 }
 
+/// Each [`Shared`] has its own.
+#[derive(Clone, Copy)]
+pub enum Lock {
+    Store,
+    HeldMappings,
+    Inspector,
+    Findings,
+    Throws,
+}
+
+/// They share a page. It is mapped at the start, so no lock needs memory once that has run out.
+// SAFETY: zero bytes are free locks.
+static LOCKS: PerProcess<[RawLock; Lock::Throws as usize + 1]> = unsafe { PerProcess::new() };
+
+impl Lock {
+    fn raw(self) -> &'static RawLock {
+        &LOCKS.get()[self as usize]
+    }
+}
+
+pub fn map_locks() {
+    LOCKS.get();
+}
+
 pub struct Shared<T> {
-    lock: PerProcess<RawLock>,
+    lock: Lock,
     changing: AtomicBool,
     value: UnsafeCell<T>,
 }
@@ -26,14 +50,12 @@ pub struct Shared<T> {
 unsafe impl<T: Send> Sync for Shared<T> {}
 
 impl<T: Fresh> Shared<T> {
-    pub const fn new() -> Self {
-        // SAFETY: zero bytes are a free lock.
-        let lock = unsafe { PerProcess::new() };
+    pub const fn new(lock: Lock) -> Self {
         Self { lock, changing: AtomicBool::new(false), value: UnsafeCell::new(T::FRESH) }
     }
 
     pub fn lock(&'static self) -> Locked<T> {
-        self.lock.get().acquire();
+        self.lock.raw().acquire();
         if self.changing.load(Relaxed) {
             // SAFETY: the lock is held, and the torn value is not dropped.
             unsafe { self.value.get().write(T::FRESH) };
@@ -66,6 +88,6 @@ impl<T> Drop for Locked<T> {
     fn drop(&mut self) {
         self.0.changing.store(false, Release);
         // SAFETY: the lock is held.
-        unsafe { self.0.lock.get().release() };
+        unsafe { self.0.lock.raw().release() };
     }
 }

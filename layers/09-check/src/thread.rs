@@ -16,7 +16,7 @@ use crate::counts::Counts;
 use crate::heap::{self, Cache};
 use crate::quarantine::Quarantine;
 use crate::stack::OwnStack;
-use crate::{settings, signals};
+use crate::{settings, shared, signals};
 
 opnew_sys::thread_word!(mod own = "__opnew_check_thread");
 
@@ -142,7 +142,7 @@ impl Thread {
         let poisoned = Quarantine::new(quarantine_share(), USUAL_LEAST_ROOM)?;
         let fenced =
             Quarantine::new(if settings().guard == Guard::Off { 0 } else { FENCED_BYTES }, PAGE)?;
-        let signal_stack = OwnStack::new()?;
+        let signal_stack = OwnStack::for_signals()?;
         let place = heap::map_private(size_of::<Self>())?.start as *mut Self;
         // SAFETY: fresh pages, in which zero bytes are valid for all but the fields written here.
         let thread = unsafe {
@@ -157,6 +157,7 @@ impl Thread {
         thread.id.store(id, Relaxed);
         thread.generation.store(generation, Relaxed);
         if COUNT.fetch_add(1, Relaxed) == 0 {
+            shared::map_locks();
             signals::start();
         }
         NEWEST.update(Release, Relaxed, |older| {
@@ -165,6 +166,12 @@ impl Thread {
         });
         Some(thread)
     }
+}
+
+/// Whether a second thread has used the heap.
+#[inline(always)]
+pub fn has_company() -> bool {
+    COUNT.load(Relaxed) > 1
 }
 
 fn quarantine_share() -> usize {

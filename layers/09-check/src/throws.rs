@@ -9,11 +9,11 @@ use opnew_unwind::Frame;
 
 use crate::Checker;
 use crate::scratch::{self, Map};
-use crate::shared::Shared;
+use crate::shared::{Lock, Shared};
 use crate::thread::Thread;
 
 /// By fork generation, throwing stack and catching stack.
-static WRITTEN: Shared<Map<(u32, u32, u32), ()>> = Shared::new();
+static WRITTEN: Shared<Map<(u32, u32, u32), ()>> = Shared::new(Lock::Throws);
 
 impl Observer for Checker {
     fn thrown(_: &Exception, frame: Frame) {

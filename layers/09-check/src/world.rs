@@ -13,6 +13,8 @@ use core::time::Duration;
 use libc::{siginfo_t, ucontext_t};
 use opnew_sys::clock;
 use opnew_sys::syscall::syscall;
+use opnew_unwind::{Frame, Module, Walker};
+use rustix::io::Errno;
 use rustix::thread::futex;
 
 use crate::scratch::TryPush;
@@ -36,6 +38,9 @@ pub struct Standing {
     pub thread_pointer: usize,
     /// The lowest address of its stack that is in use.
     pub stack_floor: usize,
+    /// Whether it may be running on a local array, as a coroutine or a signal handler can. Then
+    /// there are live frames under the floor.
+    pub may_be_nested: bool,
     /// Where that stack ends, if the program is running a handler on the checker's signal stack.
     pub signal_stack_top: Option<usize>,
     pub registers: Option<&'static ucontext_t>,
@@ -46,11 +51,12 @@ impl Standing {
     pub fn interrupted(context: &'static ucontext_t) -> Self {
         let stack_floor =
             (context.uc_mcontext.gregs[libc::REG_RSP as usize] as usize).saturating_sub(RED_ZONE);
-        Self { registers: Some(context), ..Self::above(stack_floor) }
+        Self { registers: Some(context), ..Self::above(stack_floor, signals::frame_of(context)) }
     }
 
-    /// The calling thread, whose registers have all been saved above `stack_floor`.
-    pub fn above(stack_floor: usize) -> Self {
+    /// The calling thread, whose registers have all been saved above `stack_floor`. `frame` is
+    /// one of its live frames.
+    pub fn above(stack_floor: usize, frame: Frame) -> Self {
         let signal_stack_top = thread::signal_stack()
             .map(OwnStack::range)
             .filter(|stack| stack.contains(&stack_floor))
@@ -58,10 +64,30 @@ impl Standing {
         Self {
             thread_pointer: opnew_sys::thread::pointer(),
             stack_floor,
+            may_be_nested: !climbs_to_thread_start(frame),
             signal_stack_top,
             registers: None,
         }
     }
+}
+
+/// Whether the callers of `frame` lie ever higher, up to the two frames in which the C library
+/// starts a thread or `main`. Only `_start` may come after those.
+fn climbs_to_thread_start(frame: Frame) -> bool {
+    let library = Module::containing(libc::gnu_get_libc_version as *const () as usize)
+        .map_or(0..0, |module| module.range());
+    // SAFETY: the frame is live, as `Standing::above` was told.
+    let mut walker = unsafe { Walker::new(frame) };
+    let (mut callee, mut in_library) = (frame, [false; 3]);
+    while walker.step().is_some() {
+        let caller = walker.frame();
+        if caller.sp <= callee.sp {
+            return false;
+        }
+        (callee, in_library) =
+            (caller, [in_library[1], in_library[2], library.contains(&caller.pc)]);
+    }
+    matches!(in_library, [_, true, true] | [true, true, _])
 }
 
 /// Lives on the stack of a stopped thread.
@@ -83,16 +109,17 @@ impl World {
     pub fn stop(is_final: bool) -> Self {
         PARKED.store(null_mut(), Relaxed);
         IS_FINAL.store(is_final.into(), Relaxed);
-        let mut world = Self { is_whole: false };
+        let mut world = Self { is_whole: true };
         let mut asked = Vec::new();
         let mut deadline = clock::now() + PATIENCE;
         let mut fewest = usize::MAX;
-        while let Some(running) = world.ask_running(&mut asked) {
-            if running < fewest {
+        loop {
+            let running = world.ask_running(&mut asked);
+            if let Some(running) = running.filter(|&running| running < fewest) {
                 (fewest, deadline) = (running, clock::now() + PATIENCE);
             }
-            world.is_whole = running == 0;
-            if world.is_whole || clock::now() > deadline {
+            if running.is_none_or(|running| running == 0) || clock::now() > deadline {
+                world.is_whole &= running == Some(0);
                 break;
             }
             let _ = rustix::thread::nanosleep(&rustix::thread::Timespec {
@@ -107,28 +134,32 @@ impl World {
         parked().map(|parked| parked.standing)
     }
 
-    /// Signals the threads that are not in `asked`, and counts those that have yet to stop.
-    fn ask_running(&mut self, asked: &mut Vec<u32>) -> Option<usize> {
+    /// Signals the threads that are not in `asked`, and counts those that are still to stop.
+    /// `asked` has, for each thread, whether its signal went out.
+    fn ask_running(&mut self, asked: &mut Vec<(u32, bool)>) -> Option<usize> {
         // Threads that are parked before the list is read cannot have started one that it lacks.
         let mut stopped = Vec::new();
         parked().try_for_each(|parked| stopped.try_push(parked.id))?;
         stopped.try_push(opnew_sys::thread::id())?;
         stopped.sort_unstable();
-        let ids = proc::thread_ids().unwrap_or_else(|| thread::ids().collect());
+        let ids = proc::thread_ids().or_else(|| {
+            let mut ids = Vec::new();
+            thread::ids().try_for_each(|id| ids.try_push(id)).map(|()| ids)
+        })?;
         let mut running = 0;
         for id in ids.into_iter().filter(|id| stopped.binary_search(id).is_err()) {
-            if id == signals::process_id() && proc::main_thread_has_exited() {
-                continue;
-            }
-            let is_alive = match asked.binary_search(&id) {
-                Ok(_) => signals::send(id, 0),
+            let will_stop = match asked.binary_search_by_key(&id, |&(id, _)| id) {
+                Ok(place) => asked[place].1 && signals::send(id, 0) && !proc::runs_no_code(id),
                 Err(place) => {
+                    let sent = ask_to_stop(id);
+                    // A thread runs on if the queue of signals is full.
+                    self.is_whole &= matches!(sent, Ok(_) | Err(Errno::SRCH));
                     asked.try_reserve(1).ok()?;
-                    asked.insert(place, id);
-                    ask_to_stop(id)
+                    asked.insert(place, (id, sent.is_ok()));
+                    sent.is_ok()
                 }
             };
-            running += usize::from(is_alive);
+            running += usize::from(will_stop);
         }
         Some(running)
     }
@@ -160,14 +191,14 @@ fn parked() -> impl Iterator<Item = &'static Parked> {
 }
 
 /// Queues the signal, which tells it from glibc's, sent by `tgkill`.
-fn ask_to_stop(id: u32) -> bool {
+fn ask_to_stop(id: u32) -> Result<usize, Errno> {
     install_handler();
     let mut info = [0; size_of::<siginfo_t>() / 4];
     (info[0], info[2]) = (STOP_SIGNAL, libc::SI_QUEUE);
     let arguments =
         [signals::process_id() as usize, id as usize, STOP_SIGNAL as usize, info.as_ptr() as usize];
     // SAFETY: `info` has the layout of a `siginfo_t`.
-    unsafe { syscall(libc::SYS_rt_tgsigqueueinfo, arguments) }.is_ok()
+    unsafe { syscall(libc::SYS_rt_tgsigqueueinfo, arguments) }
 }
 
 /// glibc's `sigaction` refuses this signal.
@@ -196,7 +227,7 @@ extern "C" fn park(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
             signals::call_handler(GLIBC_HANDLER.load(Relaxed), signal, info, context)
         };
     }
-    let standing = Standing::interrupted(registers);
+    let standing = signals::with_room(|| Standing::interrupted(registers));
     let mut entry = Parked {
         id: opnew_sys::thread::id(),
         standing,

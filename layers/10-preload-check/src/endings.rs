@@ -1,10 +1,13 @@
 //! The calls that end a process without running its exit handlers. Each gives the checker a last
 //! look first.
 
+use core::ffi::{CStr, c_char};
+
 use opnew_check::{Next, process};
 
 /// Defines functions that call `$hook` and then jump to the next definition, with the arguments as
-/// they came, however many there are. The hook is told where the program's own registers are saved.
+/// they came, however many there are. The hook is told where the program's own registers are saved,
+/// and gets the first argument.
 macro_rules! preceded {
     ($($name:ident = $symbol:literal by $hook:path;)*) => {
         $(mod $name {
@@ -12,8 +15,8 @@ macro_rules! preceded {
 
             pub static NEXT: Next = Next::new($symbol);
 
-            extern "C" fn prepare(stack_floor: usize) -> usize {
-                $hook(stack_floor);
+            extern "C" fn prepare(stack_floor: usize, first: *const c_char) -> usize {
+                $hook(stack_floor, first);
                 NEXT.address()
             }
 
@@ -26,6 +29,7 @@ macro_rules! preceded {
                     "push \\saved",
                     ".cfi_adjust_cfa_offset 8",
                     ".endr",
+                    "mov rsi, rdi",
                     "lea rdi, [rsp + 7 * 8]",
                     "call {prepare}",
                     "mov r11, rax",
@@ -45,15 +49,39 @@ macro_rules! preceded {
 }
 
 preceded! {
-    _exit = c"_exit" by process::before_exit;
-    execve = c"execve" by process::before_exec;
-    execv = c"execv" by process::before_exec;
-    execvp = c"execvp" by process::before_exec;
-    execvpe = c"execvpe" by process::before_exec;
-    execl = c"execl" by process::before_exec;
-    execlp = c"execlp" by process::before_exec;
-    execle = c"execle" by process::before_exec;
-    fexecve = c"fexecve" by process::before_exec;
+    _exit = c"_exit" by exit;
+    execve = c"execve" by exec_path;
+    execv = c"execv" by exec_path;
+    execvp = c"execvp" by exec_name;
+    execvpe = c"execvpe" by exec_name;
+    execl = c"execl" by exec_path;
+    execlp = c"execlp" by exec_name;
+    execle = c"execle" by exec_path;
+    fexecve = c"fexecve" by exec_descriptor;
+}
+
+fn exit(stack_floor: usize, _: *const c_char) {
+    process::before_exit(stack_floor);
+}
+
+fn exec_path(_: usize, path: *const c_char) {
+    exec(path, false);
+}
+
+fn exec_name(_: usize, name: *const c_char) {
+    exec(name, true);
+}
+
+fn exec_descriptor(_: usize, _: *const c_char) {
+    process::before_exec(c"", false);
+}
+
+fn exec(name: *const c_char, is_searched: bool) {
+    // SAFETY: the program passes a C string, or a null that the call will refuse.
+    let name = (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) });
+    if let Some(name) = name.filter(|name| !name.is_empty()) {
+        process::before_exec(name, is_searched);
+    }
 }
 
 #[unsafe(naked)]

@@ -5,12 +5,15 @@ use core::ffi::c_int;
 use libc::sigset_t;
 use opnew_check::{Next, signals};
 
-static SIGNAL: Next = Next::new(c"signal");
-static SYSV_SIGNAL: Next = Next::new(c"__sysv_signal");
-static SIGPROCMASK: Next = Next::new(c"sigprocmask");
-static PTHREAD_SIGMASK: Next = Next::new(c"pthread_sigmask");
-pub static NEXT: &[&Next] =
-    &[&signals::SIGACTION, &SIGNAL, &SYSV_SIGNAL, &SIGPROCMASK, &PTHREAD_SIGMASK];
+nexts!(
+    SIGNAL = c"signal",
+    SYSV_SIGNAL = c"__sysv_signal",
+    SIGPROCMASK = c"sigprocmask",
+    PTHREAD_SIGMASK = c"pthread_sigmask",
+    SIGWAIT = c"sigwait",
+    SIGWAITINFO = c"sigwaitinfo",
+    SIGTIMEDWAIT = c"sigtimedwait"
+);
 
 unsafe fn set_handler(next: &Next, number: c_int, handler: usize) -> usize {
     type SetHandler = unsafe extern "C" fn(c_int, usize) -> usize;
@@ -27,6 +30,15 @@ unsafe fn set_mask(next: &Next, how: c_int, new: *const sigset_t, old: *mut sigs
             new.as_ref().filter(|_| how != libc::SIG_UNBLOCK).map(signals::keep_deliverable);
         let new = blocked.as_ref().map_or(new, core::ptr::from_ref);
         core::mem::transmute::<usize, SetMask>(next.address())(how, new, old)
+    }
+}
+
+unsafe fn wait(next: &Next, set: *const sigset_t, result: usize, timeout: usize) -> c_int {
+    // SAFETY: all three functions take the set first, and the caller answers for the call.
+    unsafe {
+        let awaited = set.as_ref().map(signals::keep_deliverable);
+        next.call([awaited.as_ref().map_or(set, core::ptr::from_ref) as usize, result, timeout])
+            as c_int
     }
 }
 
@@ -67,4 +79,22 @@ unsafe extern "C" fn pthread_sigmask(
 ) -> c_int {
     // SAFETY: the caller's promise.
     unsafe { set_mask(&PTHREAD_SIGMASK, how, new, old) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sigwait(set: *const sigset_t, number: usize) -> c_int {
+    // SAFETY: the caller's promise.
+    unsafe { wait(&SIGWAIT, set, number, 0) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sigwaitinfo(set: *const sigset_t, info: usize) -> c_int {
+    // SAFETY: the caller's promise.
+    unsafe { wait(&SIGWAITINFO, set, info, 0) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sigtimedwait(set: *const sigset_t, info: usize, timeout: usize) -> c_int {
+    // SAFETY: the caller's promise.
+    unsafe { wait(&SIGTIMEDWAIT, set, info, timeout) }
 }

@@ -2,7 +2,7 @@
 
 use core::ffi::{c_int, c_void};
 
-use opnew_check::{Next, range};
+use opnew_check::range;
 use opnew_format::check::{Access, Call};
 
 use crate::memory::{bytes, compare, export, fortified};
@@ -108,20 +108,7 @@ unsafe fn order(left: *const u8, right: *const u8, limit: usize, call: &'static 
     }
 }
 
-static PUTS: Next = Next::new(c"puts");
-static FPUTS: Next = Next::new(c"fputs");
-static STRDUP: Next = Next::new(c"strdup");
-static FWRITE: Next = Next::new(c"fwrite");
-pub static NEXT: &[&Next] = &[&PUTS, &FPUTS, &STRDUP, &FWRITE];
-
-/// Calls a function whose arguments and result are all words or narrower. It is a tail call, so a
-/// cancelled thread does not unwind through here.
-#[inline(always)]
-unsafe fn forward(next: &Next, [first, second, third, fourth]: [usize; 4]) -> usize {
-    type Function = unsafe extern "C" fn(usize, usize, usize, usize) -> usize;
-    // SAFETY: spare arguments are ignored, and the caller answers for the rest.
-    unsafe { core::mem::transmute::<usize, Function>(next.address())(first, second, third, fourth) }
-}
+nexts!(PUTS = c"puts", FPUTS = c"fputs", STRDUP = c"strdup");
 
 export! {
     CALL;
@@ -142,19 +129,15 @@ export! {
     fn wcsncat(to: *mut u32, from: *const u32, limit: usize) -> *mut u32 { append(to, from, limit, &CALL) }
     fn strdup(text: *const u8) -> usize {
         length(text, UNLIMITED, &CALL);
-        forward(&STRDUP, [text as usize, 0, 0, 0])
+        STRDUP.call([text as usize])
     }
     fn puts(text: *const u8) -> usize {
         length(text, UNLIMITED, &CALL);
-        forward(&PUTS, [text as usize, 0, 0, 0])
+        PUTS.call([text as usize])
     }
     fn fputs(text: *const u8, stream: *mut c_void) -> usize {
         length(text, UNLIMITED, &CALL);
-        forward(&FPUTS, [text as usize, stream as usize, 0, 0])
-    }
-    fn fwrite(items: *const u8, size: usize, count: usize, stream: *mut c_void) -> usize {
-        range::check(items as usize, size.saturating_mul(count), Access::Read, &CALL);
-        forward(&FWRITE, [items as usize, size, count, stream as usize])
+        FPUTS.call([text as usize, stream as usize])
     }
 }
 

@@ -28,6 +28,15 @@ pub struct Throw {
     pub type_info: Location,
 }
 
+/// A program that was about to be started. If it is checked, it has a later record under `pid`.
+#[derive(Clone, Copy, Debug, FromBytes, KnownLayout)]
+#[repr(C)]
+pub struct Launch {
+    /// By `CLOCK_MONOTONIC`.
+    pub time_ns: u64,
+    pub pid: u64,
+}
+
 /// A call of `operator new`: the first from its stack, or the one that was made to fail.
 #[derive(Clone, Copy, Debug, FromBytes, KnownLayout)]
 #[repr(C)]

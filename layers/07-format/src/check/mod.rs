@@ -7,6 +7,7 @@
 //! | [`SCAN`] | [`Scan`] | |
 //! | [`CRASH`] | [`Crash`] | |
 //! | [`THROW`] | [`Throw`] | |
+//! | [`LAUNCH`] | [`Launch`] | the program's name |
 //! | [`NEW_SITE`], [`FAILED_NEW`] | [`NewSite`] | |
 //!
 //! The root of the file is [`Totals`].
@@ -17,7 +18,7 @@ mod leak;
 mod settings;
 mod totals;
 
-pub use events::{Crash, NewSite, Throw};
+pub use events::{Crash, Launch, NewSite, Throw};
 pub use finding::{
     Access, BlockFacts, Call, Finding, Mistake, Noticed, Occurrences, Origin, Place, Releaser,
 };
@@ -34,3 +35,4 @@ pub const CRASH: Kind = Kind(0x103);
 pub const THROW: Kind = Kind(0x104);
 pub const NEW_SITE: Kind = Kind(0x105);
 pub const FAILED_NEW: Kind = Kind(0x106);
+pub const LAUNCH: Kind = Kind(0x107);

@@ -15,7 +15,7 @@ use super::signature::SIGNATURE;
 pub(super) struct Record {
     header: AtomicU64,
     allocated: AtomicU32,
-    /// Once released, the releasing stack. While live, the fork generation and a [`Mark`].
+    /// Once released, the releasing stack and [`BLANK_COOKIE`]. While live, the fork generation and a [`Mark`].
     history: AtomicU32,
 }
 
@@ -50,6 +50,8 @@ const EXCUSED: u64 = 1 << 10;
 const OFFSET_SHIFT: u32 = 11;
 const SIZE_SHIFT: u32 = 24;
 const MARK_BITS: u32 = 2;
+/// No stack's number is this high.
+const BLANK_COOKIE: u32 = 1 << 31;
 
 /// A place for one block.
 #[derive(Clone, Copy)]
@@ -166,13 +168,29 @@ impl Block {
         self.slot.record.header.store(self.header, Release);
     }
 
+    /// Makes a live block's slot vacant, unless another thread's release has come first.
     #[inline(always)]
-    pub fn publish_released(self, state: State, freed: StackId) {
-        self.slot.record.history.store(freed.get(), Relaxed);
-        self.slot
-            .record
-            .header
-            .store(self.header & !(STATE_MASK | EXCUSED) | state as u64, Release);
+    pub fn claim(self) -> bool {
+        let vacate =
+            |header| (header & STATE_MASK == State::Live as u64).then_some(header & !STATE_MASK);
+        self.slot.record.header.try_update(SeqCst, Relaxed, vacate).is_ok()
+    }
+
+    #[inline(always)]
+    pub fn publish_poisoned(self, freed: StackId, has_blank_cookie: bool) {
+        let flag = if has_blank_cookie { BLANK_COOKIE } else { 0 };
+        self.publish_released(State::Poisoned, freed.get() | flag);
+    }
+
+    pub fn publish_fenced(self, freed: StackId) {
+        self.publish_released(State::Fenced, freed.get());
+    }
+
+    #[inline(always)]
+    fn publish_released(self, state: State, history: u32) {
+        let header = self.header & !(STATE_MASK | EXCUSED) | state as u64;
+        self.slot.record.history.store(history, Relaxed);
+        self.slot.record.header.store(header, Release);
     }
 
     #[inline(always)]
@@ -188,6 +206,21 @@ impl Block {
     #[inline(always)]
     pub fn is_live(self) -> bool {
         self.state() == State::Live
+    }
+
+    pub fn is_used(&self) -> bool {
+        self.state() != State::Vacant
+    }
+
+    /// Whether the block starts a page and shares none, so that the program may protect all of it.
+    #[inline(always)]
+    pub fn has_own_pages(self) -> bool {
+        self.align() >= PAGE
+    }
+
+    /// Whether what may be an array cookie holds a blank in place of poison.
+    pub fn has_blank_cookie(self) -> bool {
+        self.is_released() && self.history() & BLANK_COOKIE != 0
     }
 
     pub fn is_released(self) -> bool {
@@ -210,6 +243,7 @@ impl Block {
         self.header >> ALIGN_SHIFT & 31 == align_code(align)
     }
 
+    #[inline(always)]
     pub fn align(self) -> usize {
         1 << (self.header >> ALIGN_SHIFT & 31) >> 1
     }
@@ -262,7 +296,11 @@ impl Block {
     }
 
     pub fn freed(self) -> StackId {
-        if self.is_released() { StackId::from_raw(self.history()) } else { StackId::NONE }
+        if self.is_released() {
+            StackId::from_raw(self.history() & !BLANK_COOKIE)
+        } else {
+            StackId::NONE
+        }
     }
 
     /// Whether a live block was allocated before this process was forked.

@@ -1,8 +1,8 @@
 //! Pages that fault. Guard regions (Linux 6.13) cost no mapping; older kernels need `mprotect`.
 
-use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use opnew_sys::pages::Pages;
+use opnew_sys::pages::{PAGE, Pages};
 use opnew_sys::syscall::syscall;
 use rustix::io::Errno;
 use rustix::mm::{self, MprotectFlags};
@@ -36,6 +36,20 @@ pub unsafe fn raise(pages: Pages) -> bool {
             pages.discard();
         }
         raised
+    }
+}
+
+/// Makes the page at `start` fault for good, so that a runaway write ends in its own mapping.
+///
+/// # Safety
+/// As for [`raise`].
+pub(super) unsafe fn raise_border(start: usize) {
+    /// Where each costs two mappings, the later ones are left out.
+    const AFFORDABLE: usize = 4096;
+    static RAISED: AtomicUsize = AtomicUsize::new(0);
+    if !needs_mappings() || RAISED.fetch_add(1, Relaxed) < AFFORDABLE {
+        // SAFETY: the caller's promise.
+        unsafe { raise(Pages { start, length: PAGE }) };
     }
 }
 

@@ -4,19 +4,19 @@
 use alloc::collections::VecDeque;
 
 use opnew_format::StackId;
-use opnew_sys::pages::PAGE;
+use opnew_sys::pages::{PAGE, Pages};
 use rustix::mm::{self, MapFlags, ProtFlags};
 use rustix::process::{Resource, getrlimit};
 
 use super::span::Span;
 use super::store::STORE;
-use super::{Block, Class, Slot, State, map, signature};
-use crate::shared::{Fresh, Shared};
+use super::{Block, Class, Slot, fence, map, signature};
+use crate::shared::{Fresh, Lock, Shared};
 
 /// glibc, too, maps anything bigger afresh.
 const LARGEST_KEPT: usize = 32 << 20;
 
-static HELD: Shared<Held> = Shared::new();
+static HELD: Shared<Held> = Shared::new(Lock::HeldMappings);
 
 struct Held {
     fenced: Queue<256, { 1 << 30 }>,
@@ -76,9 +76,10 @@ pub fn unmap_released() -> bool {
 }
 
 /// A slot that starts `front` bytes before a multiple of `align`, with `room` bytes from that
-/// multiple on and a spare page on either side. Its pages are zero if it is vacant.
+/// multiple on. On either side is a spare page, and beyond that a border. Its pages are zero if it
+/// is vacant.
 pub fn take(class: Class, front: usize, room: usize, align: usize) -> Option<Slot> {
-    let lead = align.max(PAGE);
+    let lead = align.max(2 * PAGE);
     let length = Some(room).filter(|&room| room <= Block::MAX_SIZE)?.checked_add(lead)? + 2 * PAGE;
     if class == Class::LARGE
         && align < PAGE
@@ -93,9 +94,23 @@ pub fn take(class: Class, front: usize, room: usize, align: usize) -> Option<Slo
         unsafe { pages.unmap() };
         return None;
     };
+    for border in borders(pages) {
+        // SAFETY: mapped just above, and outside the slot.
+        unsafe { fence::raise_border(border) };
+    }
     span.place(pages, lead - front);
     map::assign(pages, Some(span));
     span.slots().next()
+}
+
+fn borders(pages: Pages) -> [usize; 2] {
+    [pages.start, pages.end() - PAGE]
+}
+
+/// Whether `page` is the first or the last of a large block's mapping, which no access may pass.
+pub fn is_border(page: usize) -> bool {
+    map::span_at(page)
+        .is_some_and(|span| span.class.is_large() && borders(span.pages()).contains(&page))
 }
 
 fn take_kept(length: usize) -> Option<&'static Span> {
@@ -124,7 +139,7 @@ pub fn keep(block: Block) {
 pub fn fence(block: Block, freed: StackId) {
     let Some(span) = map::span_at(block.start()) else { return };
     let pages = span.pages();
-    block.publish_released(State::Fenced, freed);
+    block.publish_fenced(freed);
     let flags = MapFlags::PRIVATE | MapFlags::FIXED | MapFlags::NORESERVE;
     // SAFETY: replaces the block's own pages. On failure they merely stay readable.
     let _ =

@@ -2,13 +2,14 @@
 
 use core::ops::Range;
 use core::ptr::null_mut;
-use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicPtr, AtomicUsize};
 
+use opnew_record::map_once;
 use opnew_sys::pages::Pages;
 
 use super::span::Span;
-use super::{Block, Slot, State};
+use super::{Block, Slot};
 
 /// Spans start and end at multiples of this.
 pub const GRANULE: usize = 1 << 16;
@@ -49,8 +50,7 @@ pub fn nearest(address: usize) -> Option<Block> {
     let stride = span.class.stride();
     let slots = [slot.start(), slot.start() - stride, slot.start() + stride]
         .map(|start| span.slot_at(start));
-    let used =
-        slots.into_iter().flatten().map(Slot::block).filter(|block| block.state() != State::Vacant);
+    let used = slots.into_iter().flatten().map(Slot::block).filter(Block::is_used);
     used.min_by_key(|block| block.distance(address))
 }
 
@@ -81,7 +81,7 @@ pub fn blocks() -> impl Iterator<Item = Block> {
 pub(super) fn map_pages(length: usize, align: usize) -> Option<Pages> {
     let pages = Pages::map_aligned(length.checked_next_multiple_of(GRANULE)?, align.max(GRANULE))?;
     let mut leaves = LEAVES[pages.start / LEAF_SPAN..=(pages.end() - 1) / LEAF_SPAN].iter();
-    if leaves.try_for_each(make_leaf).is_none() {
+    if !leaves.all(|leaf| map_once(leaf, size_of::<Leaf>(), drop).is_some()) {
         // SAFETY: mapped just above.
         unsafe { pages.unmap() };
         return None;
@@ -89,17 +89,6 @@ pub(super) fn map_pages(length: usize, align: usize) -> Option<Pages> {
     LOWEST.fetch_min(pages.start, Relaxed);
     HIGHEST.fetch_max(pages.end(), Relaxed);
     Some(pages)
-}
-
-fn make_leaf(leaf: &AtomicPtr<Leaf>) -> Option<()> {
-    if leaf.load(Acquire).is_null() {
-        let pages = Pages::map(size_of::<Leaf>())?;
-        if leaf.compare_exchange(null_mut(), pages.start as *mut Leaf, AcqRel, Acquire).is_err() {
-            // SAFETY: another thread's leaf won, and nobody saw this one.
-            unsafe { pages.unmap() };
-        }
-    }
-    Some(())
 }
 
 pub(super) fn assign(pages: Pages, span: Option<&'static Span>) {

@@ -8,6 +8,7 @@
 mod block;
 mod cache;
 mod class;
+pub mod cookie;
 pub mod fence;
 pub mod large;
 mod map;

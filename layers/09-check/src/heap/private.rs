@@ -1,17 +1,29 @@
 //! Memory that is never given back: the checker's own tables, and the pages of spans.
 
-use opnew_sys::pages::{HUGE_PAGE, Pages};
+use opnew_sys::pages::{HUGE_PAGE, PAGE, Pages};
 
 use super::span::NO_SLOTS;
-use super::{GRANULE, map};
+use super::{GRANULE, fence, map};
 
-/// Maps pages that the leak scan does not take for roots.
+/// Aligning for huge pages wastes the addresses of one, so those mappings grow to hold several.
+const LARGEST_STEP: usize = 16 * HUGE_PAGE;
+
+/// Maps pages that the leak scan does not take for roots, between two that fault.
 pub fn map_private(length: usize) -> Option<Pages> {
-    map_aligned(length, GRANULE)
+    map_bordered(length, GRANULE)
 }
 
-fn map_aligned(length: usize, align: usize) -> Option<Pages> {
-    map::map_pages(length, align).inspect(|&pages| map::assign(pages, Some(&NO_SLOTS)))
+fn map_bordered(length: usize, align: usize) -> Option<Pages> {
+    let length = length.next_multiple_of(align);
+    let padded = map::map_pages(length + align + GRANULE, GRANULE)?;
+    let pages = Pages { start: (padded.start + GRANULE).next_multiple_of(align), length };
+    map::assign(padded, Some(&NO_SLOTS));
+    padded.set_huge(align == HUGE_PAGE);
+    for border in [pages.start - PAGE, pages.end()] {
+        // SAFETY: mapped just above, and not handed out.
+        unsafe { fence::raise_border(border) };
+    }
+    Some(pages)
 }
 
 /// Cuts pieces from such pages.
@@ -29,13 +41,10 @@ impl Private {
         let mut start = self.next.next_multiple_of(align);
         if start + length > self.end {
             // A small process stays small, and a big one saves page faults and TLB misses.
-            let huge = self.mapped >= HUGE_PAGE;
-            let pages = if huge {
-                map_aligned(length.next_multiple_of(HUGE_PAGE), HUGE_PAGE)?
-            } else {
-                map_private(length.max(16 * GRANULE))?
+            let pages = match self.mapped {
+                ..HUGE_PAGE => map_private(length.max(16 * GRANULE))?,
+                mapped => map_bordered(length.max((mapped / 8).min(LARGEST_STEP)), HUGE_PAGE)?,
             };
-            pages.set_huge(huge);
             (start, self.end) = (pages.start, pages.end());
             self.mapped += pages.length;
         }

@@ -14,8 +14,8 @@ use core::ops::Range;
 
 use opnew_abi::Form;
 
-use super::{Block, Class, State};
-use crate::memory::is_readable;
+use super::{Block, PackedSlot, State, cookie};
+use crate::memory::{WORD, is_readable};
 
 pub const SIGNATURE: usize = 16;
 /// No valid UTF-8 holds this byte, and no small integer.
@@ -88,14 +88,14 @@ pub fn source_of_poison(word: u64) -> Option<Block> {
 
 /// Reads within a slot.
 #[inline(always)]
-fn load<T>(address: usize) -> T {
+pub(super) fn load<T>(address: usize) -> T {
     // SAFETY: callers stay inside a slot that is not fenced, and read only integers.
     unsafe { (address as *const T).read_unaligned() }
 }
 
 /// Writes within a slot.
 #[inline(always)]
-fn store<T>(address: usize, value: T) {
+pub(super) fn store<T>(address: usize, value: T) {
     // SAFETY: callers stay inside a slot, and off the program's live bytes.
     unsafe { (address as *mut T).write_unaligned(value) }
 }
@@ -140,10 +140,16 @@ fn is_short(rear: &Range<usize>, block: Block) -> bool {
     !block.slot.class().is_plain() && rear.len() < SIGNATURE
 }
 
+/// Also for a guard page that has been opened.
+#[inline(always)]
+pub fn sign_front(block: Block) {
+    store(block.start() - SIGNATURE, front(block));
+}
+
 #[inline(always)]
 pub fn sign(block: Block) {
     if has_front(block) {
-        store(block.start() - SIGNATURE, front(block));
+        sign_front(block);
     }
     let rear = rear(block, block.end());
     if is_short(&rear, block) {
@@ -154,7 +160,7 @@ pub fn sign(block: Block) {
 }
 
 #[inline(always)]
-pub fn is_signed(block: Block) -> bool {
+fn is_signed(block: Block) -> bool {
     let rear = rear(block, block.end());
     let rear_holds = if is_short(&rear, block) {
         rear.into_iter().all(|byte| load::<u8>(byte) == FILL)
@@ -170,30 +176,64 @@ fn poison_pattern(block: Block) -> u128 {
     word << 64 | word
 }
 
+/// Returns whether an array cookie was left blank.
 #[inline(always)]
-pub fn poison(block: Block) {
-    fill(poisoned(block), vector(poison_pattern(block)));
+pub fn poison(block: Block) -> bool {
+    #[inline(always)]
+    fn poison_all(block: Block) {
+        fill(poisoned(block), vector(poison_pattern(block)));
+    }
+    #[cold]
+    #[inline(never)]
+    fn poison_array(block: Block) -> bool {
+        cookie::blank_after(block, || poison_all(block))
+    }
+    if cookie::is_possible(block) {
+        return poison_array(block);
+    }
+    poison_all(block);
+    false
 }
 
 #[inline(always)]
 pub fn is_poisoned(block: Block) -> bool {
     holds(poisoned(block), vector(poison_pattern(block)))
+        || is_poisoned_but_for_cookie(block.slot.pack())
+}
+
+#[cold]
+fn is_poisoned_but_for_cookie(slot: PackedSlot) -> bool {
+    let block = slot.unpack().block();
+    let (range, poison) = (poisoned(block), poison_pattern(block));
+    let cookie_end =
+        (block.start() + block.align().max(2 * WORD)).next_multiple_of(16).min(range.end);
+    let is_kept = |word| load::<u64>(word) == poison as u64 || cookie::is_blank(block, word);
+    (range.start..cookie_end).step_by(WORD).all(is_kept)
+        && (cookie_end == range.end || holds(cookie_end..range.end, vector(poison)))
+}
+
+/// Whether a live block shows no sign of a stray write.
+#[inline(always)]
+pub fn is_unharmed(block: Block) -> bool {
+    is_out_of_sight(block) || is_signed(block)
 }
 
 /// Whether a block in any state shows no sign of a stray write.
 pub fn is_intact(block: Block) -> bool {
     match block.state() {
-        // A program may protect all the pages of a page-aligned block, which is always large.
-        State::Live if block.slot.class().is_large() => !can_read_rear(block) || is_signed(block),
-        State::Live => is_signed(block),
+        State::Live => is_unharmed(block),
         State::Poisoned => is_poisoned(block),
         State::Vacant | State::Fenced => true,
     }
 }
 
-fn can_read_rear(block: Block) -> bool {
-    (block.slot.class() == Class::LARGE_GUARDED && block.end() == block.slot_end())
-        || is_readable(block.end())
+/// Whether the program has protected the page that holds a block's rear.
+#[inline(always)]
+pub fn is_out_of_sight(block: Block) -> bool {
+    !block.slot.class().is_fine()
+        && (block.has_own_pages() || block.slot.class().is_large())
+        && block.end() != block.slot_end()
+        && !is_readable(block.end())
 }
 
 /// From the first changed byte of each part to its last.
@@ -209,7 +249,9 @@ pub struct Changes {
 pub fn changes(block: Block) -> Changes {
     let changed = |range: Range<usize>, pattern: u128| {
         let expected = |byte: usize| pattern.to_le_bytes()[(byte - range.start) % 16];
-        let mut bytes = range.clone().filter(|&byte| load::<u8>(byte) != expected(byte));
+        let is_changed =
+            |&byte: &usize| load::<u8>(byte) != expected(byte) && !cookie::is_blank(block, byte);
+        let mut bytes = range.clone().filter(is_changed);
         bytes.next().map(|first| first..bytes.next_back().unwrap_or(first) + 1)
     };
     let front_end = if block.is_live() { block.start() } else { poisoned(block).start };

@@ -4,12 +4,12 @@ use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use opnew_sys::pages::Pages;
 
-use super::private::Private;
+use super::private::{Private, map_private};
 use super::span::{NO_SLOTS, Span, SpanList};
 use super::{Class, GRANULE, Slot, map, signature};
-use crate::shared::{Fresh, Shared};
+use crate::shared::{Fresh, Lock, Shared};
 
-pub(super) static STORE: Shared<Store> = Shared::new();
+pub(super) static STORE: Shared<Store> = Shared::new(Lock::Store);
 
 pub(super) struct Store {
     /// Spans with slots in stock, by class.
@@ -107,7 +107,7 @@ impl Store {
         if length == GRANULE {
             return Some(Pages { start: self.small_spans.cut(length, GRANULE)?, length });
         }
-        map::map_pages(length, GRANULE).inspect(|pages| pages.set_huge(false))
+        map_private(length)
     }
 
     fn idle_pages(&mut self, class: Class) -> Option<Pages> {

@@ -40,7 +40,7 @@ impl Cycle {
             })
             .collect();
         ring.reverse();
-        let is_shared = is_shared(&ring);
+        let is_shared = is_shared(&ring, visits);
         // Strings, lists and maps all point into themselves.
         (is_shared || ring.len() > 1).then(|| Self {
             members: ring.iter().map(|&(block, _)| Tally::of(block)).collect(),
@@ -51,15 +51,20 @@ impl Cycle {
 
 /// One control block is not enough: a lost parent may own a child that points back with a raw
 /// pointer. Then the ring must be the object and its own control block, or a captured copy.
-fn is_shared(ring: &[(Block, usize)]) -> bool {
-    let mut controls = ring.iter().filter_map(|&(block, _)| Control::of(block));
-    match (controls.next(), controls.next(), ring.len()) {
-        (Some(_), Some(_), _) => true,
-        (Some(control), None, 1) => control.holds_itself(),
-        (Some(control), None, 2) if !control.holds_object => true,
-        (Some(_), None, _) => ring.iter().any(|&(_, place)| is_in_function(place)),
-        (None, ..) => false,
-    }
+fn is_shared(ring: &[(Block, usize)], visits: &[Visit]) -> bool {
+    let control_of =
+        |&(block, place): &(Block, usize)| Control::of(block).or_else(|| Control::beside(place));
+    let controls = || ring.iter().filter_map(control_of);
+    let is_apart = |&(block, _): &(Block, usize)| {
+        Control::of(block).is_some_and(|control| !control.holds_object)
+    };
+    controls().all(|control| control.has_owner_in(visits))
+        && match (controls().count(), ring.len()) {
+            (0, _) => false,
+            (2.., _) | (_, 1) => true,
+            (_, 2) if ring.iter().any(is_apart) => true,
+            _ => ring.iter().any(|&(_, place)| is_in_function(place)),
+        }
 }
 
 /// Whether the pointer at `place` is a `std::function`'s, to its closure: libstdc++ follows it with
@@ -96,10 +101,19 @@ impl Control {
         Some(Self { block, holds_object: names(b"_inplace") || names(b"_emplace"), weak_pointers })
     }
 
-    /// Whether it points to itself more often than `weak_ptr`s account for.
-    fn holds_itself(&self) -> bool {
-        let words = bytes_at(self.block.start(), self.block.size()).as_chunks().0;
-        words.iter().filter(|&&word| usize::from_ne_bytes(word) == self.block.start()).count()
-            > self.weak_pointers
+    /// A `shared_ptr` at `place` names its control block in its second word.
+    fn beside(place: usize) -> Option<Self> {
+        let start = word_at(place + WORD)?;
+        Self::of(heap::find(start).filter(|block| block.start() == start)?)
+    }
+
+    /// Whether these blocks point to it more often than `weak_ptr`s account for.
+    fn has_owner_in(&self, visits: &[Visit]) -> bool {
+        let blocks = visits.iter().map(|visit| visit.slot.unpack().block());
+        let words = blocks.flat_map(|block| bytes_at(block.start(), block.size()).as_chunks().0);
+        words
+            .filter(|&&word| usize::from_ne_bytes(word) == self.block.start())
+            .nth(self.weak_pointers)
+            .is_some()
     }
 }

@@ -12,6 +12,7 @@ mod roots;
 mod stacks;
 
 pub use groups::Survey;
+pub use roots::is_sealed;
 
 use crate::heap::{self, Mark};
 use crate::proc::Mapping;

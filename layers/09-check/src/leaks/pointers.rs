@@ -53,7 +53,7 @@ impl<'a> Reader<'a> {
     /// Calls `visit` with the place and the target of each pointer in a live block.
     #[inline(always)]
     pub fn in_block(&self, block: Block, visit: &mut impl FnMut(usize, Block)) {
-        if block.size() < PAGE && !block.slot.class().is_large() {
+        if block.size() < PAGE && !block.has_own_pages() && !block.slot.class().is_large() {
             // SAFETY: such a block has no page to itself that the program could have taken away.
             self.in_bytes(
                 unsafe { core::slice::from_raw_parts(block.start() as _, block.size()) },

@@ -67,10 +67,8 @@ impl Roots {
             .iter()
             .try_for_each(|&word| self.registers.try_push(word as usize))?;
         // SAFETY: the kernel saved the vector registers there, or left the pointer null.
-        let vectors = unsafe { machine.fpregs.as_ref() }.map(|state| state._xmm.as_ptr_range());
-        vectors.map_or(Some(()), |vectors| {
-            self.ranges.try_push(vectors.start as usize..vectors.end as usize)
-        })
+        let vectors = unsafe { machine.fpregs.as_ref() }.map(vector_registers);
+        vectors.map_or(Some(()), |vectors| self.ranges.try_push(vectors))
     }
 
     /// The kernel merges neighbouring mappings, so one can be partly the checker's.
@@ -88,10 +86,42 @@ impl Roots {
     }
 }
 
+/// The wide registers follow the `xmm` ones, if the kernel's note in between says so.
+fn vector_registers(state: &libc::_libc_fpstate) -> Range<usize> {
+    const NOTE_OFFSET: usize = 464;
+    const EXTENDED: u32 = 0x4650_5853;
+    let start = core::ptr::from_ref(state) as usize;
+    // SAFETY: the note lies within the structure.
+    let [magic, length] = unsafe { *((start + NOTE_OFFSET) as *const [u32; 2]) };
+    state._xmm.as_ptr() as usize
+        ..start + if magic == EXTENDED { length as usize } else { NOTE_OFFSET }
+}
+
+/// Whether the program has made memory unreadable that may still hold pointers: part of a live
+/// block, or a mapping of its own.
+pub fn is_sealed(mapping: &Mapping) -> bool {
+    /// Anything longer is taken for reserved addresses.
+    const LONGEST: usize = 256 << 20;
+    let Mapping { range, access, backing } = mapping;
+    let is_in_block = || {
+        heap::find(range.start).is_some_and(|block| {
+            block.is_live() && range.start < block.end() && range.end > block.start()
+        })
+    };
+    let is_programs = || {
+        *backing == Backing::Anonymous
+            && range.len() <= LONGEST
+            && !(heap::is_own(range.start) && heap::is_own(range.end - 1))
+    };
+    !access.contains(MprotectFlags::READ) && (is_in_block() || is_programs())
+}
+
 fn may_hold_pointers(mapping: &Mapping) -> bool {
     match mapping.backing {
-        Backing::Anonymous | Backing::MainStack => mapping.access.contains(MprotectFlags::READ),
-        Backing::PrivateFile => mapping.access.contains(MprotectFlags::WRITE),
+        Backing::Anonymous | Backing::MainStack => {
+            mapping.access.contains(MprotectFlags::READ) || is_sealed(mapping)
+        }
+        Backing::File => mapping.access.contains(MprotectFlags::WRITE),
         Backing::Other => false,
     }
 }

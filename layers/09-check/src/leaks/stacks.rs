@@ -5,13 +5,16 @@ use core::ops::Range;
 use opnew_sys::pages::PAGE;
 
 use super::residency::Residency;
-use crate::memory::{WORD, page_of};
+use crate::memory::{WORD, page_of, word_at};
 use crate::world::Standing;
 
 const CONTROL_BLOCK_ALIGN: usize = 64;
 /// The control block points to itself in its first and third words, and in between to its table of
 /// dynamic thread-local storage.
 const TLS_TABLE_OFFSET: usize = WORD;
+/// The flags in which debuggers, too, look for whether an ended thread has been joined or detached.
+const FLAGS_OFFSET: usize = 0x308;
+const DISPOSED_OF: usize = 1 << 5;
 
 /// A stack that glibc has made for a thread, which may have ended since.
 pub struct ThreadStack {
@@ -46,6 +49,13 @@ impl ThreadStack {
     pub fn live_part(&self, threads: &[Standing]) -> Range<usize> {
         match threads.binary_search_by_key(&self.control_block, |thread| thread.thread_pointer) {
             Ok(owner) => above_floor(self.range.clone(), &threads[owner..=owner]),
+            // The control block holds the thread's result until it is joined.
+            Err(_)
+                if word_at(self.control_block + FLAGS_OFFSET)
+                    .is_some_and(|flags| flags & DISPOSED_OF == 0) =>
+            {
+                self.control_block..self.range.end
+            }
             // glibc keeps the stack, with its table, for the next thread.
             Err(_) => {
                 self.control_block + TLS_TABLE_OFFSET..self.control_block + TLS_TABLE_OFFSET + WORD
@@ -56,8 +66,10 @@ impl ThreadStack {
 
 /// A stack from its thread's floor up. All of it counts while the thread runs on another stack.
 pub fn above_floor(stack: Range<usize>, threads: &[Standing]) -> Range<usize> {
-    let floors =
-        threads.iter().map(|thread| thread.stack_floor).filter(|floor| stack.contains(floor));
+    let floors = threads
+        .iter()
+        .filter(|thread| stack.contains(&thread.stack_floor))
+        .map(|thread| if thread.may_be_nested { stack.start } else { thread.stack_floor });
     floors.min().unwrap_or(stack.start)..stack.end
 }
 

@@ -1,14 +1,14 @@
 //! Keeps the checker's handler installed, while the program sees the actions that it set.
 //!
-//! For `SIGSEGV` the checker goes first, and passes on what is not its business. For the other
-//! signals it only stands in for the default action.
+//! For `SIGSEGV` the checker goes first, and passes on what is not its business. For `SIGABRT` it
+//! goes last. For the other signals it only stands in for the default action.
 
 use core::ffi::{c_int, c_void};
 use core::sync::atomic::{AtomicI32, AtomicUsize, Ordering::Relaxed};
 
 use libc::{
-    SA_ONSTACK, SA_RESETHAND, SA_RESTART, SA_SIGINFO, SIG_DFL, SIG_IGN, SIGSEGV, sigaction,
-    siginfo_t, sigset_t,
+    SA_ONSTACK, SA_RESETHAND, SA_RESTART, SA_SIGINFO, SIG_DFL, SIG_IGN, SIGABRT, SIGSEGV,
+    sigaction, siginfo_t, sigset_t,
 };
 
 use super::{call_handler, fatal, fault, with_room};
@@ -59,7 +59,8 @@ fn displace(signal: c_int) {
         return;
     }
     let handler = action.sa_sigaction;
-    if handler == own_handler() || handler == SIG_IGN || (handler != SIG_DFL && signal != SIGSEGV) {
+    let is_displaced = handler == SIG_DFL || [SIGSEGV, SIGABRT].contains(&signal);
+    if handler == own_handler() || handler == SIG_IGN || !is_displaced {
         return;
     }
     DISPLACED[signal as usize].0.store(handler, Relaxed);
@@ -80,7 +81,10 @@ pub(super) fn restore_default(signal: c_int) {
 /// # Safety
 /// As for `sigaction`.
 pub unsafe fn set_action(signal: c_int, new: *const sigaction, old: *mut sigaction) -> c_int {
-    let result = real_action(signal, new, old);
+    // SAFETY: the caller's promise.
+    let changed = unsafe { new.as_ref() }
+        .map(|new| sigaction { sa_mask: keep_deliverable(&new.sa_mask), ..*new });
+    let result = real_action(signal, changed.as_ref().map_or(new, core::ptr::from_ref), old);
     // SAFETY: the caller's promise.
     if let (0, Some(old)) = (result, unsafe { old.as_mut() })
         && old.sa_sigaction == own_handler()
@@ -107,7 +111,7 @@ pub fn after_change(signal: c_int, old_handler: usize) -> usize {
     known
 }
 
-/// Takes the checker's signals out of a set that is about to be blocked.
+/// Takes the checker's signals out of a set that is about to be blocked, or waited for.
 ///
 /// A fault kills a thread that blocks `SIGSEGV`, so such a set only comes from `sigfillset`, and
 /// says nothing of the signal for leak scans either.
@@ -134,8 +138,20 @@ extern "C" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c_void) 
     let (displaced, flags) = &DISPLACED[signal as usize];
     let is_one_shot = flags.load(Relaxed) & SA_RESETHAND != 0;
     match if is_one_shot { displaced.swap(SIG_DFL, Relaxed) } else { displaced.load(Relaxed) } {
-        SIG_DFL => with_room(&mut || fatal::act_by_default(details, registers)),
-        // SAFETY: the program's handler for this signal.
-        handler => unsafe { call_handler(handler, signal, info, context) },
+        SIG_DFL => {}
+        handler => {
+            // SAFETY: the program's handler for this signal.
+            unsafe { call_handler(handler, signal, info, context) };
+            if signal != SIGABRT || !with_room(|| fatal::is_in_abort(registers)) {
+                return;
+            }
+        }
+    }
+    if with_room(|| fatal::act_by_default(details, registers)) {
+        // `sigsuspend` and `ppoll` go back to a mask in which the signal may be blocked.
+        // SAFETY: the kernel's context, whose mask it restores.
+        unsafe {
+            libc::sigdelset(&raw mut (*context.cast::<libc::ucontext_t>()).uc_sigmask, signal)
+        };
     }
 }

@@ -3,30 +3,37 @@
 use core::ffi::c_int;
 
 use libc::{
-    SIGABRT, SIGBUS, SIGFPE, SIGHUP, SIGILL, SIGINT, SIGSEGV, SIGTERM, siginfo_t, ucontext_t,
+    SIGABRT, SIGALRM, SIGBUS, SIGFPE, SIGHUP, SIGILL, SIGINT, SIGPIPE, SIGQUIT, SIGSEGV, SIGSYS,
+    SIGTERM, SIGTRAP, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ, siginfo_t, ucontext_t,
 };
 use opnew_format::check::{CRASH, Crash};
 use opnew_format::{Location, StackId};
 use opnew_sys::syscall::syscall;
+use opnew_unwind::Module;
 
 use super::{actions, fault, raise};
 use crate::inspection::Inspection;
-use crate::process;
 use crate::world::Standing;
+use crate::{process, settings};
 
-pub const CRASHES: [c_int; 5] = [SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT];
-pub const TERMINATIONS: [c_int; 3] = [SIGTERM, SIGINT, SIGHUP];
+pub const CRASHES: [c_int; 8] =
+    [SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS, SIGQUIT];
+pub const TERMINATIONS: [c_int; 9] =
+    [SIGTERM, SIGINT, SIGHUP, SIGPIPE, SIGALRM, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ];
+/// The crashes whose instruction runs again when the handler returns.
+const FAULTS: [c_int; 4] = [SIGSEGV, SIGBUS, SIGILL, SIGFPE];
 
 /// How far from the stack pointer a fault still counts as the stack's overflow.
 const OVERFLOW_REACH: usize = 64 << 10;
 
-pub fn act_by_default(info: &siginfo_t, context: &'static ucontext_t) {
+/// Returns whether the signal is to end the process once the handler has returned.
+pub fn act_by_default(info: &siginfo_t, context: &'static ucontext_t) -> bool {
     let signal = info.si_signo;
     let is_crash = CRASHES.contains(&signal);
-    let is_final = is_crash || TERMINATIONS.contains(&signal);
+    let is_final = is_crash || signal != settings().leak_signal;
     if process::owns_memory() {
         if !is_crash && has_interrupted_recorder() && repeat_soon(signal) {
-            return;
+            return false;
         }
         let stack = fault::stack_of(context);
         if is_crash {
@@ -38,10 +45,26 @@ pub fn act_by_default(info: &siginfo_t, context: &'static ucontext_t) {
     if is_final {
         actions::restore_default(signal);
         // A fault happens again by itself, which gives the core dump its true cause.
-        if !is_crash || !fault::is_from_instruction(info) {
+        if !FAULTS.contains(&signal) || !fault::is_from_instruction(info) {
             raise(signal);
         }
     }
+    is_final
+}
+
+/// Once a handler has returned, `abort` ends the process in a way that the checker cannot see.
+pub fn is_in_abort(context: &ucontext_t) -> bool {
+    /// `abort` calls `raise`, which calls `pthread_kill`.
+    const REACH: usize = 5;
+    let is_abort = |address: usize| {
+        let module = Module::containing(address)?;
+        // SAFETY: the entry lies in the symbol table of a module that is running.
+        let symbol = unsafe { *module.elf().symbol_entry(c"abort")? };
+        Some(((address - module.bias()) as u64).wrapping_sub(symbol.st_value) < symbol.st_size)
+    };
+    opnew_record::frames(fault::stack_of(context))
+        .take(REACH)
+        .any(|address| is_abort(address) == Some(true))
 }
 
 fn write_crash(info: &siginfo_t, context: &ucontext_t, stack: StackId) {

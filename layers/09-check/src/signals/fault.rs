@@ -1,6 +1,7 @@
 //! Tells which faults are heap mistakes, and lets the program go on after them where it can.
 
 use core::ffi::c_int;
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use libc::{REG_ERR, REG_R8, REG_RBP, REG_RIP, REG_RSP, SIGBUS, SIGSEGV, siginfo_t, ucontext_t};
 use opnew_format::StackId;
@@ -9,8 +10,8 @@ use opnew_sys::pages::{PAGE, Pages};
 use opnew_unwind::Frame;
 
 use super::{realign, with_room};
-use crate::heap::{self, Block, State, fence, signature};
-use crate::memory::{is_readable, page_of, word_at};
+use crate::heap::{self, Block, State, fence, large, signature};
+use crate::memory::{WORD, is_readable, page_of, word_at};
 use crate::report::Report;
 use crate::settings;
 
@@ -34,15 +35,18 @@ pub fn address_of(info: &siginfo_t) -> Option<usize> {
     (has_address && info.si_code != libc::SI_KERNEL).then(|| unsafe { info.si_addr() } as usize)
 }
 
-pub fn stack_of(context: &ucontext_t) -> StackId {
+pub fn frame_of(context: &ucontext_t) -> Frame {
     let [rip, rsp, rbp] = [REG_RIP, REG_RSP, REG_RBP].map(|index| register(context, index));
-    let frame = match word_at(rsp) {
+    match word_at(rsp) {
         // A call through a bad pointer has no code to start from, but has left its return address.
         Some(pc) if !is_readable(rip) => Frame { pc, sp: rsp + 8, bp: rbp },
         _ => Frame::interrupted(rip, rsp, rbp),
-    };
+    }
+}
+
+pub fn stack_of(context: &ucontext_t) -> StackId {
     // SAFETY: the interrupted frame is live until the handler returns.
-    unsafe { opnew_record::walk_from(frame) }
+    unsafe { opnew_record::walk_from(frame_of(context)) }
 }
 
 /// Reports a fault that is a heap mistake. Returns whether the instruction can now succeed.
@@ -80,14 +84,34 @@ fn absorb_page_fault(address: usize, context: &ucontext_t) -> bool {
     };
     if !block.is_excused() {
         let access = if error & WAS_WRITE == 0 { Access::Read } else { Access::Write };
-        report(block, address, access, Noticed::InTheAct, context);
+        if !has_run_through(block, context) {
+            report(block, address, access, Noticed::InTheAct, context);
+        }
         block.excuse();
     }
-    fence::open(page)
+    if large::is_border(page.start) || !fence::open(page) {
+        return false;
+    }
+    if address + WORD == block.start() && error & WAS_WRITE == 0 && page.end() == block.start() {
+        // This may be `delete[]` on a single object, looking for a cookie.
+        signature::sign_front(block);
+    }
+    true
+}
+
+/// Whether the instruction that faulted last has gone on from that block, and right through this one.
+fn has_run_through(block: Block, context: &ucontext_t) -> bool {
+    static LAST: AtomicUsize = AtomicUsize::new(0);
+    let instruction = register(context, REG_RIP);
+    LAST.swap(instruction, Relaxed) == instruction
+        && block.is_live()
+        && block.slot.class().is_guarded()
+        && !block.has_own_pages()
+        && signature::changes(block).front.is_some()
 }
 
 fn report(block: Block, address: usize, access: Access, noticed: Noticed, context: &ucontext_t) {
-    with_room(&mut || {
+    with_room(|| {
         let mut report = Report::of_access(block, address, access, noticed, stack_of(context));
         report.finding.faulted = true;
         report.send();

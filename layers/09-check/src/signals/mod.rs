@@ -15,6 +15,7 @@ use opnew_sys::thread::{BlockedSignals, signal_bit};
 use crate::world::STOP_SIGNAL;
 
 pub(crate) use actions::start;
+pub(crate) use fault::frame_of;
 
 pub(crate) fn process_id() -> u32 {
     rustix::process::getpid().as_raw_nonzero().get() as u32
@@ -38,9 +39,9 @@ pub(crate) fn hold_back() -> BlockedSignals {
 }
 
 /// Runs part of a handler on the checker's signal stack. The program's own may be only `SIGSTKSZ`.
-fn with_room(work: &mut dyn FnMut()) {
+pub(crate) fn with_room<T>(work: impl FnOnce() -> T) -> T {
     let _signals = hold_back();
-    let here = &raw const work as usize;
+    let here = &raw const _signals as usize;
     match crate::thread::signal_stack().filter(|stack| !stack.range().contains(&here)) {
         // SAFETY: the stack is this thread's, which is not on it.
         Some(stack) => unsafe { stack.run(work) },
