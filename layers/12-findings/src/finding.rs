@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use opnew_format::check::{self as record, Amount, Mistake, Noticed};
 use opnew_reader::Process;
-use opnew_symbols::Stack;
+use opnew_symbols::{Stack, shorten};
+
+use crate::explain::names::first_argument;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Kind {
@@ -197,6 +199,16 @@ impl Finding {
         matches!(&self.detail, Detail::Misuse(misuse) if matches!(misuse.facts.noticed, Noticed::AtReuse | Noticed::InSweep))
     }
 
+    /// Whether one of its stacks has used up `depth` without reaching the program's own code.
+    pub(crate) fn is_cut_in_library(&self, depth: usize) -> bool {
+        let stack = Some(&self.stack).filter(|_| !self.noticed_by_chance());
+        [stack, self.allocated.as_ref(), self.freed.as_ref()].into_iter().flatten().any(|stack| {
+            let calls = stack.iter().filter(|frame| !frame.inlined).count();
+            // The checker's own frames are left out, and may have taken one place more.
+            calls + 1 >= depth && !stack.iter().any(|frame| frame.own)
+        })
+    }
+
     /// Counts `other`, which has the same identity, as more of this.
     pub(crate) fn absorb(&mut self, other: &Self) {
         self.count += other.count;
@@ -221,9 +233,17 @@ impl Finding {
 impl Blocks {
     /// Whether these hold the counts of `shared_ptr`s whose objects were allocated apart.
     pub fn are_shared_counts(&self) -> bool {
+        self.counted_type().is_some()
+    }
+
+    /// The type of those objects.
+    pub fn counted_type(&self) -> Option<String> {
         const CLASSES: &[&str] =
-            &["::_Sp_counted_ptr<", "::_Sp_counted_deleter<", "::__shared_ptr_pointer<"];
-        self.class.as_deref().is_some_and(|class| CLASSES.iter().any(|known| class.contains(known)))
+            &["::_Sp_counted_ptr", "::_Sp_counted_deleter", "::__shared_ptr_pointer"];
+        let class = self.class.as_deref()?;
+        let pointer =
+            CLASSES.iter().find_map(|known| first_argument(&class[class.find(known)?..], known))?;
+        Some(shorten(pointer.trim_end_matches('*')))
     }
 }
 

@@ -22,6 +22,8 @@ pub struct Report {
     /// The leaks of system programs, which are no findings.
     pub(crate) excused: Amount,
     pub(crate) excused_programs: BTreeSet<String>,
+    /// The depth of stacks, if one of them ended before it reached the program's own code.
+    pub(crate) short_depth: Option<usize>,
     /// What could not be checked, a sentence each.
     pub gaps: Vec<String>,
     /// The checker was kept from its work, so the lack of findings means nothing.

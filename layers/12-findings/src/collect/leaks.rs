@@ -65,7 +65,7 @@ pub(super) fn read(
         let stack = resolver.stack(entry.allocated);
         let class = resolver.class(entry.vtable);
         let (cycle, kept) = entry.members(tail);
-        let mut leak = Leak {
+        let leak = Leak {
             roots: entry.roots,
             kept: entry.kept,
             class,
@@ -74,9 +74,6 @@ pub(super) fn read(
             kept_groups: kept.map(|member| blocks(resolver, member)).collect(),
             escape: throws.get_or_insert_with(|| Throws::read(resolver)).escape_from(&stack),
         };
-        // Without `make_shared`, the links lead from object to object and the counts hang off them.
-        leak.shared_cycle |=
-            !leak.cycle.is_empty() && leak.kept_groups.iter().any(Blocks::are_shared_counts);
         scanned.leaks.push(Finding {
             detail: Detail::Leak(leak),
             process: process.clone(),

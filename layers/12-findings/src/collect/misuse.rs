@@ -2,24 +2,28 @@
 
 use std::sync::Arc;
 
-use opnew_format::check::{self as record, CRASH, FINDING, Mistake, Occurrences, Origin, Releaser};
-use opnew_reader::Process;
-use opnew_symbols::Stack;
+use opnew_format::check::{
+    self as record, Access, CRASH, FINDING, Noticed, Occurrences, Origin, Releaser,
+};
+use opnew_reader::{Process, Record};
 
+use super::operators::PrivateOperators;
 use super::resolver::Resolver;
 use crate::finding::{Detail, Misuse};
 use crate::{Crash, Finding};
 
-pub(super) fn findings(resolver: &mut Resolver, process: &Arc<Process>) -> Vec<Finding> {
+pub(super) fn findings(
+    resolver: &mut Resolver,
+    process: &Arc<Process>,
+    operators: &mut PrivateOperators,
+) -> Vec<Finding> {
     let entries = resolver.record.entries::<Occurrences>(FINDING);
-    entries
+    let mut findings: Vec<_> = entries
         .filter_map(|(count, tail)| {
-            let facts = record::Finding::read(tail)?;
+            let facts =
+                record::Finding::read(tail).filter(|facts| !operators.explain(facts, resolver))?;
             let stack = resolver.stack(facts.stack);
             let allocated = resolver.stack_if_any(facts.block.allocated);
-            if is_replaced_operator_at_work(&facts, &stack, allocated.as_ref()) {
-                return None;
-            }
             let misuse = Misuse {
                 facts,
                 built_as: resolver.class(facts.block.sibling_vtable).or_else(|| {
@@ -39,7 +43,37 @@ pub(super) fn findings(resolver: &mut Resolver, process: &Arc<Process>) -> Vec<F
                 failed_new: None,
             })
         })
-        .collect()
+        .collect();
+    findings.reverse();
+    findings.dedup_by(|earlier, later| is_read_of_cookie(earlier, later));
+    findings.reverse();
+    findings
+}
+
+/// A wrong `delete[]` looks for an array cookie first, and may meet a guard page there.
+fn is_read_of_cookie(read: &Finding, release: &Finding) -> bool {
+    let (Detail::Misuse(Misuse { facts: first, .. }), Detail::Misuse(Misuse { facts: second, .. })) =
+        (&read.detail, &release.detail)
+    else {
+        return false;
+    };
+    let line =
+        |finding: &Finding| finding.stack.first().map(|frame| (frame.function.clone(), frame.line));
+    let block = |facts: &record::Finding| facts.address.wrapping_sub(facts.offset as u64);
+    (first.access, first.noticed, second.releaser)
+        == (Access::Read, Noticed::InTheAct, Releaser::DeleteArray)
+        && block(first) == block(second)
+        && line(read) == line(release)
+}
+
+/// Whether a forked child has only found its copy of damage that its parent reports.
+pub(super) fn is_inherited(finding: &Finding, parent: &Record) -> bool {
+    let Detail::Misuse(misuse @ Misuse { facts, .. }) = &finding.detail else { return false };
+    let mut parents =
+        parent.entries::<Occurrences>(FINDING).filter_map(|(_, tail)| record::Finding::read(tail));
+    misuse.is_damage()
+        && parents
+            .any(|other| (other.mistake, other.block.site) == (facts.mistake, facts.block.site))
 }
 
 pub(super) fn crashes(resolver: &mut Resolver, process: &Arc<Process>) -> Vec<Crash> {
@@ -52,28 +86,4 @@ pub(super) fn crashes(resolver: &mut Resolver, process: &Arc<Process>) -> Vec<Cr
         failed_new: None,
     };
     entries.take(1).map(crash).collect()
-}
-
-/// A hidden or inlined replacement of one operator calls `malloc` or `free`, while its partner
-/// reaches the checker as an operator. That looks like a mismatch and is none.
-fn is_replaced_operator_at_work(
-    facts: &record::Finding,
-    stack: &Stack,
-    allocated: Option<&Stack>,
-) -> bool {
-    let starts_in = |stack: &Stack, operator| {
-        stack
-            .first()
-            .and_then(|frame| frame.function.as_deref())
-            .is_some_and(|name| name.starts_with(operator))
-    };
-    facts.mistake == Mistake::MismatchedDelete
-        && facts.offset == 0
-        && match (facts.block.origin, facts.releaser) {
-            (Origin::Malloc, Releaser::Delete | Releaser::DeleteArray) => {
-                allocated.is_some_and(|stack| starts_in(stack, "operator new"))
-            }
-            (Origin::New | Origin::NewArray, Releaser::Free) => starts_in(stack, "operator delete"),
-            _ => false,
-        }
 }

@@ -4,6 +4,7 @@ mod coverage;
 mod escapes;
 mod leaks;
 mod misuse;
+mod operators;
 mod resolver;
 mod selection;
 
@@ -17,6 +18,7 @@ use opnew_reader::Record;
 use opnew_symbols::{Stack, Symbolizer};
 
 use coverage::Coverage;
+use operators::PrivateOperators;
 use resolver::Resolver;
 pub use selection::Selection;
 pub(crate) use selection::program_name;
@@ -30,6 +32,7 @@ pub struct Collector {
     pub show_reachable: bool,
     suppressions: Suppressions,
     symbolizer: Symbolizer,
+    operators: PrivateOperators,
 }
 
 impl Collector {
@@ -40,6 +43,7 @@ impl Collector {
             show_reachable: false,
             suppressions,
             symbolizer: Symbolizer::default(),
+            operators: PrivateOperators::default(),
         }
     }
 
@@ -55,14 +59,21 @@ impl Collector {
         let (mut findings, mut crashes) = (Vec::new(), Vec::new());
         let subject = self.selection.subject(records);
         let name_reachable = self.show_reachable || !self.suppressions.is_empty();
+        for record in &records[..count] {
+            coverage.add_launches(record, &self.selection);
+        }
         for record in
             records[..count].iter().filter(|record| self.selection.includes(&record.process))
         {
             let bystander = self.selection.is_bystander(&record.process, subject);
             let process = Arc::new(record.process.clone());
             let resolver = &mut Resolver { record, symbolizer: &mut self.symbolizer };
-            coverage.add(record, bystander, &mut report);
-            findings.extend(misuse::findings(resolver, &process));
+            coverage.add(record, bystander, &mut self.operators, &mut report);
+            let mut mistakes = misuse::findings(resolver, &process, &mut self.operators);
+            mistakes.retain(|finding| {
+                !forked_from(record, records).any(|parent| misuse::is_inherited(finding, parent))
+            });
+            findings.extend(mistakes);
             crashes.extend(misuse::crashes(resolver, &process));
             if let Some(scan) = leaks::last_scan(record) {
                 let scanned = leaks::read(resolver, &process, &scan, bystander, name_reachable);
@@ -80,13 +91,19 @@ impl Collector {
         report.reachable.retain(|blocks| !self.suppressions.cover_reachable(&blocks.allocated));
         (report.suppressed, report.findings) =
             sorted(findings).into_iter().partition(|finding| self.suppressions.cover(finding));
+        report.short_depth = report
+            .findings
+            .iter()
+            .any(|finding| finding.is_cut_in_library(self.settings.depth))
+            .then_some(self.settings.depth);
         report
     }
 
     /// The mistakes that a running process has made so far, without its leaks.
     pub fn mistakes(&mut self, record: &Record) -> Vec<Finding> {
         let resolver = &mut Resolver { record, symbolizer: &mut self.symbolizer };
-        let mut findings = misuse::findings(resolver, &Arc::new(record.process.clone()));
+        let mut findings =
+            misuse::findings(resolver, &Arc::new(record.process.clone()), &mut self.operators);
         findings.retain(|finding| {
             self.selection.includes(&record.process) && !self.suppressions.cover(finding)
         });
@@ -105,6 +122,17 @@ impl Collector {
     pub fn stack(&mut self, record: &Record, id: StackId) -> Stack {
         Resolver { record, symbolizer: &mut self.symbolizer }.stack(id)
     }
+}
+
+/// The records of the processes that this one is a copy of, nearest first.
+fn forked_from<'a>(record: &'a Record, records: &'a [Record]) -> impl Iterator<Item = &'a Record> {
+    let parent = |&Record { process: child, .. }: &&'a Record| {
+        let is_parent = |Record { process, .. }: &&Record| {
+            process.pid == child.parent_pid && process.started_ns < child.started_ns
+        };
+        child.forked.then(|| records.iter().rfind(is_parent))?
+    };
+    std::iter::successors(Some(record), parent).skip(1)
 }
 
 fn sorted(findings: Vec<Finding>) -> Vec<Finding> {

@@ -44,7 +44,11 @@ pub(super) fn is_system(path: &Path) -> bool {
 }
 
 pub(crate) fn program_name(process: &Process) -> String {
-    process.executable.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    file_name(&process.executable)
+}
+
+pub(super) fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 fn matches(patterns: &[String], process: &Process) -> bool {

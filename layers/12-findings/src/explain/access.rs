@@ -7,6 +7,8 @@ use crate::Finding;
 use crate::finding::Misuse;
 use crate::words::bytes;
 
+const PAGE: u32 = 4096;
+
 impl Explainer {
     pub(super) fn bad_access<'a>(&self, finding: &'a Finding, misuse: &Misuse) -> Explanation<'a> {
         let facts = &misuse.facts;
@@ -96,9 +98,14 @@ impl Explainer {
     fn rerun_hint(&self, finding: &Finding, misuse: &Misuse) -> Option<String> {
         let facts = &misuse.facts;
         let side = if facts.mistake == Mistake::Underrun { "--guard=before" } else { "--guard" };
+        let padded = facts.block.size.next_multiple_of(facts.block.align.clamp(1, PAGE).into());
+        let is_in_padding = facts.mistake == Mistake::Overrun && (facts.offset as u64) < padded;
         let (what, options) = match facts.noticed {
             Noticed::InTheAct => return None,
             Noticed::ByStalePointer => ("read", "--guard".into()),
+            _ if is_in_padding => {
+                return Some("no guard page can catch a write into the padding of an aligned block; Valgrind can, and so can a watchpoint in gdb".into());
+            }
             _ => ("write", format!("{side} --guard-site {}", facts.block.site)),
         };
         let command = match &finding.failed_new {

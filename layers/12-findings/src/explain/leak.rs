@@ -34,7 +34,7 @@ impl Explainer {
 
         let escape = leak.escape.as_ref();
         if leak.shared_cycle {
-            explanation.title = format!("{lost} in a shared_ptr cycle{}", self.cycle(&leak.cycle));
+            explanation.title = format!("{lost} in a shared_ptr cycle{}", self.cycle(leak));
             explanation.help.push("make one link of the cycle a std::weak_ptr".into());
         } else if let Some(Escape { left, exception, thrown }) = escape {
             let (place, help) = match left {
@@ -65,7 +65,7 @@ impl Explainer {
             explanation.help.push("release it, or give it an owner such as std::unique_ptr, std::vector or std::string".into());
         }
         if !leak.shared_cycle && !leak.cycle.is_empty() {
-            explanation.note(format!("the blocks point to each other{}", self.cycle(&leak.cycle)));
+            explanation.note(format!("the blocks point to each other{}", self.cycle(leak)));
         }
         for group in leak.kept_groups.iter().take(KEPT_GROUPS_SHOWN) {
             let from = first_own(&group.allocated)
@@ -107,9 +107,16 @@ impl Explainer {
     }
 
     /// `: Parent -> Child -> Parent`, or nothing if no member has a name.
-    fn cycle(&self, members: &[Blocks]) -> String {
-        let objects = members.iter().filter(|member| !member.are_shared_counts());
-        let mut names: Vec<_> = objects.filter_map(|member| self.type_of(member)).collect();
+    fn cycle(&self, leak: &Leak) -> String {
+        // Without `make_shared`, the control blocks hang off the objects and name their type.
+        let mut counted = leak.kept_groups.iter().filter_map(Blocks::counted_type);
+        let only_type = counted
+            .next()
+            .filter(|first| leak.shared_cycle && counted.all(|other| other == *first));
+        let objects = leak.cycle.iter().filter(|member| !member.are_shared_counts());
+        let mut names: Vec<_> = objects
+            .filter_map(|member| self.type_of(member).or_else(|| only_type.clone()))
+            .collect();
         let Some(first) = names.first().cloned() else { return String::new() };
         if names.len() > CYCLE_MEMBERS_SHOWN {
             names.truncate(CYCLE_MEMBERS_SHOWN);

@@ -95,6 +95,11 @@ impl<W: Write> TextWriter<'_, W> {
                 amount(report.excused)
             ));
         }
+        if let Some(depth) = report.short_depth {
+            notes.push(format!(
+                "a stack ended inside library code after {depth} frames; raise --depth to reach your own"
+            ));
+        }
         let unnamed = report
             .findings
             .iter()
