@@ -60,3 +60,17 @@ fn a_long_list_is_scanned_without_recursion() {
     );
     assert_eq!(check(&[], &program, &["lost_list", "2000000"]).only("leak")["bytes"], 32_000_000);
 }
+
+#[test]
+fn a_program_at_its_limits_is_not_harmed_or_accused() {
+    let program = program(&["scale"]).compile();
+    check(&[], &program, &["throws_with_no_addresses_left"]).is_clean();
+    let checked = check(&[], &program, &["no_signal_can_be_queued"]);
+    checked.is_clean();
+    checked.outcome.says("a thread did not stop");
+}
+
+#[test]
+fn a_block_that_changes_in_small_steps_seldom_moves() {
+    check(&[], &program(&["scale"]).compile(), &["realloc_byte_by_byte"]).is_clean();
+}

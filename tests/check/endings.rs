@@ -15,14 +15,61 @@ fn endings() -> PathBuf {
 
 #[test]
 fn damage_is_found_however_the_process_ends() {
-    for case in
-        ["ends_by_underscore_exit", "ends_by_quick_exit", "ends_by_exec", "closes_everything"]
-    {
+    for case in [
+        "ends_by_underscore_exit",
+        "ends_by_quick_exit",
+        "ends_by_exec",
+        "closes_everything",
+        "ends_by_broken_pipe",
+        "child_damages_inherited_block",
+    ] {
         check(&[], &endings(), &[case]).only("overrun");
     }
     assert_eq!(check(&[], &endings(), &["ends_by_exec"]).outcome.stdout, "1 2 3 4\n");
     check(&[], &endings(), &["ends_by_kill"]).only("mismatched-delete");
+    check(&[], &endings(), &["child_loses_sight_of_files"]).only("mismatched-delete");
     check(&[], &endings(), &["drops_privileges"]).only("leak");
+    check(&[], &endings(), &["uses_up_descriptors"]).only("leak");
+    assert_eq!(check(&[], &endings(), &["children_inherit_damage"]).only("overrun")["count"], 1);
+}
+
+#[test]
+fn a_damaged_block_can_be_lost_too() {
+    let checked = check(&[], &endings(), &["ends_with_damaged_block_lost"]);
+    let kinds: Vec<_> = checked.findings().iter().map(|finding| &finding["kind"]).collect();
+    assert_eq!(kinds, ["overrun", "leak"], "{checked}");
+}
+
+#[test]
+fn the_checkers_signals_get_through_at_any_moment() {
+    for case in
+        ["children_end_amid_new_stacks", "two_threads_ask_for_scans", "waits_for_every_signal"]
+    {
+        check(&[], &endings(), &[case]).is_clean();
+    }
+}
+
+#[test]
+fn a_child_that_is_not_checked_runs_and_is_named() {
+    let spawns = check(&[], &endings(), &["spawns_without_environment"]);
+    spawns.outcome.says("true: not checked");
+    let sanitized = program(&[]).flags(["-fsanitize=address"]).compile();
+    let script = ["-c", "$0; echo $?", sanitized.to_str().unwrap()];
+    let checked = check(&[], "/bin/sh".as_ref(), &script);
+    assert_eq!(checked.outcome.says(": not checked: it is").stdout, "0\n", "{checked}");
+}
+
+#[test]
+fn the_private_operators_of_a_plugin_are_no_mismatch() {
+    for strip in [&[][..], &["-s"]] {
+        let build = Build::new("tests/check/programs/plugin.cpp").shared().flags(["-O2"]);
+        let private = ["-static-libstdc++", "-Wl,--exclude-libs,ALL"];
+        let plugin = build.link_flags(private).link_flags(strip).compile();
+        let checked =
+            check(&[], &endings(), &["trades_objects_with_plugin", plugin.to_str().unwrap()]);
+        checked.is_clean();
+        checked.outcome.says("private operator new");
+    }
 }
 
 #[test]
@@ -34,6 +81,9 @@ fn a_crash_gets_a_stack_and_a_sweep() {
         ("ends_by_null_call", "SIGSEGV", "ends_by_null_call"),
         ("ends_by_stack_overflow", "SIGSEGV", "recurse"),
         ("ends_by_stack_overflow_in_thread", "SIGSEGV", "recurse"),
+        ("ends_by_stack_overflow_in_idle_thread", "SIGSEGV", "recurse"),
+        ("ends_by_abort_after_handler", "SIGABRT", "ends_by_abort_after_handler"),
+        ("ends_by_breakpoint", "SIGTRAP", "ends_by_breakpoint"),
     ];
     for (case, signal, function) in crashes {
         let checked = check(&[], &endings(), &[case]);
@@ -52,6 +102,7 @@ fn a_crash_gets_a_stack_and_a_sweep() {
 
 #[test]
 fn guards_work_under_the_programs_own_handler_and_mask() {
+    check(&["--guard"], &endings(), &["faults_in_handler_that_blocks_all"]).only("overrun");
     let checked = check(&["--guard"], &endings(), &["has_own_fault_handler"]);
     checked.passes_mark(
         &checked.only("use-after-free")["stack"],

@@ -3,7 +3,7 @@
 use opnew_testkit::{Build, Link};
 
 use crate::checked::check;
-use crate::corpus::{MISTAKES, Needs, buggy_program};
+use crate::corpus::{MISTAKES, Needs, buggy_program, program};
 
 #[test]
 fn a_program_linked_with_opnew_is_checked_like_any_other() {
@@ -33,4 +33,10 @@ fn a_program_with_its_own_malloc_runs_and_is_not_called_clean() {
     let checked = check(&[], &program, &[]);
     assert_eq!(checked.json["checked"], false, "{checked}");
     assert!(checked.json["warnings"].to_string().contains("malloc"), "{checked}");
+}
+
+#[test]
+fn deleting_an_object_of_an_arena_is_one_finding() {
+    let program = program(&["arena"]).link(Link::Shared).compile();
+    check(&[], &program, &["deletes_object_of_arena"]).only("mismatched-delete");
 }

@@ -104,6 +104,7 @@ fn causes_are_named_where_they_are_known() {
         ("delete_through_base", "virtual destructor"),
         ("shared_ptr_cycle", "shared_ptr cycle"),
         ("shared_ptr_to_itself", "shared_ptr cycle"),
+        ("shared_ptr_cycle_without_make_shared", "Peer -> "),
         ("constructor_throws", "constructor"),
         ("destructor_throws", "destructor"),
     ];
@@ -115,6 +116,55 @@ fn causes_are_named_where_they_are_known() {
         for (case, words) in said {
             assert!(message(case).contains(words), "{case}: {}", message(case));
         }
-        assert!(!message("leak_parent_of_shared_child").contains("shared_ptr cycle"));
+        for case in ["leak_parent_of_shared_child", "leak_owner_of_weak_back_link"] {
+            assert!(!message(case).contains("shared_ptr cycle"), "{case}");
+        }
     }
+}
+
+#[test]
+fn delete_array_on_a_single_object_is_one_finding_behind_a_guard() {
+    check(&["--guard=before"], &variants(buggy_program)[0], &["object_then_delete_array"])
+        .only("mismatched-delete");
+}
+
+#[test]
+fn a_runaway_write_is_one_finding_and_ends_in_its_own_mapping() {
+    let program = program(&["scale"]).compile();
+    for flags in [&[][..], &["--guard"]] {
+        for size in ["40", "5000", "400000"] {
+            let checked = check(flags, &program, &["runaway_write", size]);
+            assert_eq!(checked.only("overrun")["bytes"].to_string(), size, "{checked}");
+            checked.passes_mark(&checked.json["crashes"][0]["stack"], "runaway_write", "@stack");
+        }
+    }
+}
+
+#[test]
+fn two_threads_that_release_one_block_are_always_caught() {
+    let checked = check(&[], &program(&["scale"]).flags(["-O2"]).compile(), &["racing_releases"]);
+    assert!(
+        checked.findings().iter().all(|finding| finding["kind"] == "double-delete"),
+        "{checked}"
+    );
+    let count: u64 =
+        checked.findings().iter().map(|finding| finding["count"].as_u64().unwrap()).sum();
+    assert_eq!(count, 5000, "{checked}");
+}
+
+#[test]
+fn no_rerun_is_offered_for_a_write_into_the_padding_of_an_aligned_block() {
+    let checked = check(&[], &program(&["scale"]).compile(), &["write_into_padding"]);
+    assert!(!checked.only("overrun")["help"].to_string().contains("--guard-site"), "{checked}");
+}
+
+#[test]
+fn a_stack_that_ends_in_library_code_asks_for_more_depth() {
+    let note = |flags| {
+        check(flags, &variants(buggy_program)[0], &["write_before_vector"])
+            .outcome
+            .stderr
+            .contains("raise --depth")
+    };
+    assert!(note(&["--depth", "3"]) && !note(&[]));
 }

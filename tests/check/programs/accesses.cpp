@@ -1,4 +1,8 @@
 // Reads and writes outside a live block.
+#include <fcntl.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
 #include <cwchar>
 #include <vector>
 
@@ -34,6 +38,15 @@ CASE(write_past_large) {
   char* text = new char[1000001];  // @allocated
   hide(text)[1000001] = 'x';       // @guilty
   delete[] hide(text);             // @stack
+  return 0;
+}
+
+CASE(write_past_grown_block) {
+  char* text = nullptr;
+  for (std::size_t size : {300000, 300001}) text = hide(static_cast<char*>(std::realloc(text, size)));
+  text = static_cast<char*>(std::realloc(text, 300002));  // @allocated
+  hide(text)[300002] = 'x';                               // @guilty
+  std::free(hide(text));                                  // @stack
   return 0;
 }
 
@@ -165,6 +178,36 @@ CASE(wcscpy_past_destination) {
   return 0;
 }
 
+CASE(file_read_past_destination) {
+  char* text = static_cast<char*>(std::malloc(32));                       // @allocated
+  REQUIRE(read(open("/dev/zero", O_RDONLY), hide(text), hide(40)) == 40);  // @stack
+  std::free(text);
+  return 0;
+}
+
+CASE(fgets_past_destination) {
+  char line[] = "a line of some length\n";
+  std::FILE* file = fmemopen(line, sizeof line, "r");
+  char* text = static_cast<char*>(std::malloc(16));          // @allocated
+  REQUIRE(std::fgets(hide(text), hide(100), file) == text);  // @stack
+  std::free(text);
+  return std::fclose(file);
+}
+
+CASE(file_write_after_free) {
+  char* text = static_cast<char*>(std::calloc(32, 1));      // @allocated
+  std::free(hide(text));                                    // @freed
+  hide(write(open("/dev/null", O_WRONLY), hide(text), 8));  // @stack
+  return 0;
+}
+
+CASE(writev_past_source) {
+  iovec part = {std::calloc(32, 1), 33};                // @allocated
+  hide(writev(open("/dev/null", O_WRONLY), &part, 1));  // @stack
+  std::free(part.iov_base);
+  return 0;
+}
+
 CASE(read_past) {
   long* numbers = new long[4]();  // @allocated
   hide(hide(numbers)[4]);         // @stack
@@ -180,8 +223,8 @@ CASE(read_past_single) {
 }
 
 CASE(read_past_short_text) {
-  char* text = new char[11]();  // @allocated
-  hide(hide(text)[11]);         // @stack
+  char* text = new char[2]();  // @allocated
+  hide(hide(text)[2]);         // @stack
   delete[] text;
   return 0;
 }

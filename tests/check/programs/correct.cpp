@@ -2,11 +2,13 @@
 #include <dlfcn.h>
 #include <locale.h>
 #include <malloc.h>
+#include <poll.h>
 #include <pthread.h>
 #include <pwd.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -67,6 +69,25 @@ void* churn(void*) {
 void expect_success(pid_t child) {
   int status;
   REQUIRE(waitpid(child, &status, 0) == child && status == 0);
+}
+
+void use_own_signal_stack(void* memory = map(1 << 16)) {
+  stack_t stack = {memory, 0, 1 << 16};
+  REQUIRE(sigaltstack(&stack, nullptr) == 0);
+}
+
+void handle_on_signal_stack(int number, void (*handler)(int)) {
+  struct sigaction action = {};
+  action.sa_handler = handler;
+  action.sa_flags = SA_ONSTACK;
+  REQUIRE(sigaction(number, &action, nullptr) == 0);
+}
+
+// Only its frame holds a block while `leave` runs.
+__attribute__((noinline)) void hold_block_during(void (*leave)()) {
+  void* volatile block = std::malloc(77);
+  leave();
+  std::free(block);
 }
 
 }  // namespace
@@ -130,8 +151,18 @@ CASE(own_mappings) {
   auto* sealed = static_cast<void**>(map(4096));
   *sealed = std::malloc(20);
   REQUIRE(mprotect(sealed, 4096, PROT_READ) == 0);
+  auto* hidden = static_cast<void**>(map(4096));
+  *hidden = std::malloc(25);
+  REQUIRE(mprotect(hidden, 4096, PROT_NONE) == 0);
   auto* sparse = static_cast<void**>(map(std::size_t{16} << 30, MAP_PRIVATE | MAP_NORESERVE));
   sparse[std::size_t{1} << 30] = std::malloc(30);
+  return 0;
+}
+
+CASE(shared_file_mapping) {
+  int file = fileno(std::tmpfile());
+  REQUIRE(ftruncate(file, 4096) == 0);
+  *static_cast<void**>(mmap(nullptr, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)) = std::malloc(10);
   return 0;
 }
 
@@ -155,6 +186,105 @@ CASE(coroutine_stacks) {
     makecontext(&coroutines[current], body, 0);
     swapcontext(&caller, &coroutines[current]);
   }
+  return 0;
+}
+
+CASE(coroutine_stack_in_frame) {
+  static ucontext_t caller, coroutine;
+  char stack[1 << 16];
+  getcontext(&coroutine);
+  coroutine.uc_stack = {stack, 0, sizeof stack};
+  makecontext(&coroutine, [] { std::exit(0); }, 0);
+  hold_block_during([] { swapcontext(&caller, &coroutine); });
+  return *hide(+stack);
+}
+
+CASE(signal_stack_in_frame) {
+  char stack[1 << 16];
+  use_own_signal_stack(stack);
+  handle_on_signal_stack(SIGUSR1, [](int) { _exit(0); });
+  hold_block_during([] { raise(SIGUSR1); });
+  return *hide(+stack);
+}
+
+CASE(deep_handler_without_signal_stack) {
+  kept = std::malloc(10);
+  handle_on_signal_stack(SIGUSR1, [](int) {
+    char frame[1 << 20];
+    for (std::size_t index = sizeof frame; index-- > 0;) hide(+frame)[index] = 1;
+  });
+  return raise(SIGUSR1);
+}
+
+CASE(result_of_unjoined_thread) {
+  static volatile long id;
+  kept_bits = start([](void*) { return id = syscall(SYS_gettid), std::malloc(55); });
+  while (id == 0 || syscall(SYS_tgkill, getpid(), id, 0) == 0) usleep(100);
+  return 0;
+}
+
+CASE(wide_register_of_running_thread) {
+  kept = std::malloc(10);
+  if (!__builtin_cpu_supports("avx")) return 0;
+  start_and_await([](void*) -> void* {
+    auto bits = hide(~reinterpret_cast<std::uintptr_t>(std::malloc(10)));
+    wipe_stack();
+    asm volatile(
+        "not %0; vmovq %0, %%xmm1; xor %0, %0; vinsertf128 $1, %%xmm1, %%ymm2, %%ymm2; vpxor %%xmm1, %%xmm1, %%xmm1;"
+        "movb $1, %1; 1: pause; jmp 1b"
+        : "+r"(bits), "=m"(ready));
+    return nullptr;
+  });
+  return 0;
+}
+
+CASE(kernel_thread_of_io_uring) {
+  kept = std::malloc(10);
+  unsigned parameters[30] = {0, 0, /* IORING_SETUP_SQPOLL */ 2};
+  syscall(SYS_io_uring_setup, 8, parameters);
+  return 0;
+}
+
+CASE(threads_cancelled_while_waiting) {
+  auto await_signal = [](void*) -> void* {
+    sigset_t none;
+    sigemptyset(&none);
+    for (int number;;) sigwait(&none, &number);
+  };
+  auto await_input = [](void*) -> void* {
+    int ends[2];
+    char byte;
+    for (REQUIRE(pipe(ends) == 0);;) hide(read(ends[0], &byte, 1));
+  };
+  for (pthread_t thread : {start(await_signal), start(await_input)}) {
+    REQUIRE(pthread_cancel(thread) == 0 && pthread_join(thread, nullptr) == 0);
+  }
+  return 0;
+}
+
+CASE(failed_exec_wakes_no_thread) {
+  start([](void*) -> void* {
+    for (int turn = 0; turn < 20; ++turn) usleep(1000), execlp("no such program", "", nullptr);
+    return nullptr;
+  });
+  return poll(nullptr, 0, 30);
+}
+
+CASE(signal_ends_sigsuspend) {
+  kept = std::malloc(10);
+  pid_t child = fork();
+  if (child == 0) {
+    sigset_t mask;
+    sigemptyset(&mask);
+    sigaddset(&mask, SIGTERM);
+    sigprocmask(SIG_BLOCK, &mask, nullptr);
+    raise(SIGTERM);
+    sigemptyset(&mask);
+    sigsuspend(&mask);
+    _exit(0);
+  }
+  int status;
+  REQUIRE(waitpid(child, &status, 0) == child && WIFSIGNALED(status));
   return 0;
 }
 
@@ -272,6 +402,43 @@ CASE(protected_blocks) {
   char* stack = hide(new char[3 * 4096]);
   REQUIRE(mprotect(stack + (-reinterpret_cast<std::uintptr_t>(stack) & 4095), 4096, PROT_NONE) == 0);
   delete[] stack;
+  return 0;
+}
+
+CASE(page_aligned_blocks_share_mappings) {
+  static void* blocks[4000];
+  for (void*& block : blocks) block = valloc(100);
+  for (int index = 0; index < 4000; index += 2) {
+    REQUIRE(index > 10 || mprotect(blocks[index], 4096, PROT_NONE) == 0);
+    std::free(blocks[index]);
+  }
+  std::FILE* maps = std::fopen("/proc/self/maps", "r");
+  int mappings = 0;
+  for (int letter; (letter = std::fgetc(maps)) != EOF;) mappings += letter == '\n';
+  // A kernel without guard regions needs mappings for guard pages.
+  REQUIRE(mappings < 400 || madvise(map(4096), 4096, /* MADV_GUARD_INSTALL */ 102) != 0);
+  return 0;
+}
+
+CASE(short_arrays_of_bytes_are_aligned) {
+  for (std::size_t size = 8; size < 16; ++size) {
+    char* bytes = hide(new char[size]);
+    REQUIRE(reinterpret_cast<std::uintptr_t>(bytes) % 8 == 0);
+    delete[] bytes;
+  }
+  return 0;
+}
+
+CASE(less_arrives_than_was_asked_for) {
+  int ends[2];
+  REQUIRE(pipe(ends) == 0 && write(ends[1], "abca\0b\nxyz", 10) == 10 && close(ends[1]) == 0);
+  char* text = hide(new char[5]);
+  std::FILE* stream = fdopen(ends[0], "r");
+  REQUIRE(std::fread(text, 1, 3, stream) == 3);
+  REQUIRE(std::fgets(text, hide(100), stream) == text && std::memcmp(text, "a\0b\n", 5) == 0);
+  REQUIRE(std::fread(text, 1, hide(100), stream) == 3 && text[2] == 'z');
+  REQUIRE(read(ends[0], text, hide(100)) == 0);
+  delete[] text;
   return 0;
 }
 

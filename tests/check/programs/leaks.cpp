@@ -17,6 +17,11 @@ struct Peer {
   std::shared_ptr<Peer> other;
 };
 
+struct Branch {
+  std::shared_ptr<Branch> child;
+  std::weak_ptr<Branch> parent;
+};
+
 struct Button {
   std::function<void()> on_click;
 };
@@ -98,6 +103,27 @@ CASE(leak_in_ended_thread) {
   };
   pthread_t thread;
   REQUIRE(pthread_create(&thread, nullptr, work, nullptr) == 0 && pthread_join(thread, nullptr) == 0);
+  return 0;
+}
+
+CASE(leak_result_of_joined_thread) {
+  pthread_t thread;
+  REQUIRE(pthread_create(&thread, nullptr, [](void*) { return hide(std::malloc(31)); }, nullptr) == 0);  // @allocated
+  return pthread_join(thread, nullptr);
+}
+
+CASE(leak_owner_of_weak_back_link) {
+  alignas(16) char storage[sizeof(std::shared_ptr<Branch>)];
+  auto& root = *new (storage) std::shared_ptr<Branch>(std::make_shared<Branch>());
+  root->child = std::make_shared<Branch>();
+  hide(root.get())->child->parent = root;
+  return 0;
+}
+
+CASE(shared_ptr_cycle_without_make_shared) {
+  std::shared_ptr<Peer> first(new Peer), second(new Peer);
+  hide(first.get())->other = second;
+  hide(second.get())->other = first;
   return 0;
 }
 

@@ -8,3 +8,8 @@ extern "C" void leak_in_plugin() {
   kept = std::malloc(33);
   kept = nullptr;
 }
+
+extern "C" int* trade(int* number) {
+  delete number;
+  return new int;
+}

@@ -137,6 +137,20 @@ CASE(delete_twice) {
   return 0;
 }
 
+CASE(delete_array_twice) {
+  Mesh* meshes = new Mesh[3];  // @allocated
+  delete[] hide(meshes);       // @freed
+  delete[] hide(meshes);       // @stack
+  return 0;
+}
+
+CASE(delete_wide_array_twice) {
+  Wide* lines = new Wide[2];  // @allocated
+  delete[] hide(lines);       // @freed
+  delete[] hide(lines);       // @stack
+  return 0;
+}
+
 CASE(free_twice_much_later) {
   void* block = std::malloc(100);  // @allocated
   std::free(hide(block));          // @freed

@@ -2,12 +2,17 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
+#include <sched.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstddef>
+#include <new>
 
 #include "cases.hpp"
 
@@ -84,6 +89,82 @@ CASE(one_byte_at_every_size) {
     delete[] hide(block);
     if (place == 'f') hide(block)[size - 1] = 0;
   }
+  return 0;
+}
+
+CASE(runaway_write) {
+  char* text = new char[std::atol(Case::arguments[2])];
+  list = new Link{};
+  list->next = reinterpret_cast<Link*>(new char[200]);
+  for (long index = 0;; ++index) hide(text)[index] = 'x';  // @stack
+}
+
+CASE(write_into_padding) {
+  char* line = static_cast<char*>(operator new(100, std::align_val_t(64)));
+  hide(line)[100] = 1;
+  operator delete(line, std::align_val_t(64));
+  return 0;
+}
+
+CASE(racing_releases) {
+  static void* volatile block;
+  static std::atomic<int> offered, released;
+  static auto await = [](std::atomic<int>& turn, int wanted) {
+    for (int spins = 0; turn < wanted; ++spins) {
+      if (spins > 5000) sched_yield();
+    }
+  };
+  auto rival = [](void*) -> void* {
+    for (int turn = 1; turn <= 5000; released = turn++) await(offered, turn), std::free(block);
+    return nullptr;
+  };
+  pthread_t thread;
+  pthread_create(&thread, nullptr, rival, nullptr);
+  for (int turn = 1; turn <= 5000; await(released, turn++)) {
+    block = std::malloc(24);
+    offered = turn;
+    for (int delay = 0; delay < turn % 500; ++delay) hide(delay);
+    std::free(block);
+  }
+  return pthread_join(thread, nullptr);
+}
+
+CASE(realloc_byte_by_byte) {
+  void* block = std::malloc(5000);
+  int moves = 0;
+  for (int step = -300000; step < 300000; ++step) {
+    void* before = hide(block);
+    block = std::realloc(block, 305000 - std::abs(step));
+    REQUIRE((moves += block != before) < 100);
+  }
+  std::free(block);
+  return 0;
+}
+
+CASE(throws_with_no_addresses_left) {
+  rlimit limit = {100 << 20, 100 << 20};
+  REQUIRE(setrlimit(RLIMIT_AS, &limit) == 0);
+  while (mmap(nullptr, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED) {}
+  try {
+    hide(new char[1 << 20]);
+  } catch (const std::bad_alloc&) {
+    return 0;
+  }
+  return 1;
+}
+
+CASE(no_signal_can_be_queued) {
+  static std::atomic<bool> ready;
+  rlimit limit = {0, 0};
+  REQUIRE(setrlimit(RLIMIT_SIGPENDING, &limit) == 0);
+  auto hold = [](void*) -> void* {
+    void* volatile block = std::malloc(44);
+    ready = true;
+    return pause(), block;
+  };
+  pthread_t thread;
+  pthread_create(&thread, nullptr, hold, nullptr);
+  while (!ready) usleep(100);
   return 0;
 }
 
