@@ -113,9 +113,11 @@ CASE(ends_with_damaged_block_lost) {
 }
 
 CASE(children_end_amid_new_stacks) {
-  for (int count = 0; count < 100; ++count) {
+  signal(SIGALRM, [](int) { _exit(0); });
+  for (int count = 0; count < 300; ++count) {
     if (fork() == 0) {
-      ualarm(500 + count * 7, 0);
+      std::free(hide(std::malloc(1)));
+      ualarm(500 + count * 3, 0);
       for (unsigned path = 0;; ++path) allocate_by_path(path, 14);
     }
     wait(nullptr);
