@@ -90,6 +90,8 @@ pub const MISTAKES: &[Mistake] = &[
     mistake("write_before_vector", "underrun", 40),
     mistake("write_after_delete", "use-after-free", 16),
     mistake("write_after_delete_then_churn", "use-after-free", 16),
+    mistake("write_long_after_delete", "use-after-free", 16),
+    mistake("write_to_a_busy_buffer", "use-after-free", 20000),
     mistake("follow_pointer_in_deleted", "use-after-free", 16),
     mistake("read_after_large_free", "use-after-free", 1 << 20),
     mistake("memcpy_past_destination", "overrun", 16),

@@ -40,9 +40,11 @@ impl Backend for Checker {
     #[inline(always)]
     unsafe fn release(pointer: NonNull<u8>, release: Release) {
         let Some(thread) = Thread::current() else { return };
-        let stack = capture();
         let address = pointer.as_ptr() as usize;
-        match heap::find(address).and_then(|block| block.as_ordinary(release.form)) {
+        // The block's record is seldom in the cache, and can arrive while the stack is taken.
+        let slot = heap::slot_at(address).inspect(|slot| slot.prefetch());
+        let stack = capture();
+        match slot.and_then(|slot| slot.block().as_ordinary(release.form)) {
             Some(block)
                 if pairing::is_proper(block, address, release) && retire(thread, block, stack) => {}
             _ => release_any(thread, pointer, release, stack),
@@ -197,14 +199,15 @@ fn inspect(block: Block, stack: StackId) {
 }
 
 #[inline(always)]
-fn poison(block: Block, stack: StackId) {
-    block.publish_poisoned(stack, signature::poison(block));
+fn poison(block: Block, stack: StackId, is_brief: bool) {
+    block.publish_poisoned(stack, signature::poison(block, is_brief), is_brief);
 }
 
 #[inline(always)]
 fn quarantine(local: &mut Local, block: Block, stack: StackId) {
-    poison(block, stack);
-    local.poisoned.hold(block.slot, &mut local.cache);
+    let is_brief = local.poisoned.is_busy(stack);
+    poison(block, stack, is_brief);
+    local.poisoned.hold(block.slot, is_brief, &mut local.cache);
 }
 
 /// Retires a large or guarded block.
@@ -213,7 +216,7 @@ fn retire_pages(thread: &Thread, local: &mut Local, block: Block, stack: StackId
     static LARGE_FENCES: Ration = Ration::new();
     let class = block.slot.class();
     if large::can_be_kept(block) && !LARGE_FENCES.grants(stack, block.size(), FREELY_FENCED_BYTES) {
-        poison(block, stack);
+        poison(block, stack, false);
         large::keep(block);
     } else if class.is_large() {
         large::fence(block, stack);

@@ -4,6 +4,8 @@
 use alloc::vec::Vec;
 use core::mem::MaybeUninit;
 
+use opnew_format::StackId;
+
 use crate::heap::{Cache, PackedSlot, Slot};
 
 /// How many releases ahead a slot is fetched from memory.
@@ -16,7 +18,7 @@ pub struct Quarantine {
     entered: usize,
     left: usize,
     bytes: usize,
-    pub byte_limit: usize,
+    byte_limit: usize,
 }
 
 impl Quarantine {
@@ -53,5 +55,53 @@ impl Quarantine {
                 unsafe { self.place(self.left + LOOKAHEAD).assume_init() }.unpack().prefetch();
             }
         }
+    }
+}
+
+/// Two quarantines, so that the stacks which release millions of blocks push neither other
+/// stacks' blocks out of quarantine nor the program's data out of the processor's cache.
+pub struct Wards {
+    long: Quarantine,
+    short: Quarantine,
+    /// Recent releases, by stack. Nothing is counted while the thread has released little.
+    releases: [u8; STACK_SLOTS],
+    is_counting: bool,
+}
+
+const STACK_SLOTS: usize = 4096;
+const SHORT_SHARE: usize = 16;
+const USUAL_LEAST_ROOM: usize = 64;
+
+impl Wards {
+    /// `None` if memory has run out.
+    pub fn new(byte_limit: usize) -> Option<Self> {
+        Some(Self {
+            long: Quarantine::new(byte_limit, USUAL_LEAST_ROOM)?,
+            short: Quarantine::new(byte_limit / SHORT_SHARE, USUAL_LEAST_ROOM)?,
+            releases: [0; _],
+            is_counting: false,
+        })
+    }
+
+    pub fn set_byte_limit(&mut self, bytes: usize) {
+        (self.long.byte_limit, self.short.byte_limit) = (bytes, bytes / SHORT_SHARE);
+    }
+
+    /// From now on, each stack's next 254 releases get the long wait, and the rest the short one.
+    pub fn count_afresh(&mut self) {
+        (self.releases, self.is_counting) = ([0; _], true);
+    }
+
+    /// Counts a release by `stack`, and tells whether it is to get the short wait.
+    #[inline(always)]
+    pub fn is_busy(&mut self, stack: StackId) -> bool {
+        let releases = &mut self.releases[stack.get() as usize % STACK_SLOTS];
+        *releases = releases.saturating_add(self.is_counting.into());
+        *releases == u8::MAX
+    }
+
+    #[inline(always)]
+    pub fn hold(&mut self, slot: Slot, is_brief: bool, cache: &mut Cache) {
+        if is_brief { &mut self.short } else { &mut self.long }.hold(slot, cache);
     }
 }

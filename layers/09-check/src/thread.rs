@@ -14,7 +14,7 @@ use opnew_sys::pages::PAGE;
 
 use crate::counts::Counts;
 use crate::heap::{self, Cache};
-use crate::quarantine::Quarantine;
+use crate::quarantine::{Quarantine, Wards};
 use crate::stack::OwnStack;
 use crate::{settings, shared, signals};
 
@@ -29,11 +29,12 @@ static CURSOR: AtomicPtr<Thread> = AtomicPtr::new(null_mut());
 const SEARCH_LENGTH: usize = 4;
 /// With many threads, each still gets this share of the quarantine.
 const LEAST_SHARE: usize = 16;
-const USUAL_LEAST_ROOM: usize = 64;
 /// The bytes of fenced slots that a thread holds back. They take addresses, but no memory.
 const FENCED_BYTES: usize = 256 << 20;
 /// The totals in the record are brought up to date after this many allocations.
 const PUBLISH_EVERY: u64 = 4096;
+/// Which stacks are busy is found out anew after this many.
+const RECOUNT_EVERY: u64 = 1 << 20;
 
 #[repr(C)]
 pub struct Thread {
@@ -53,7 +54,7 @@ pub struct Thread {
 pub struct Local {
     /// Neither guards nor failures have been asked for.
     pub is_plain: bool,
-    pub poisoned: Quarantine,
+    pub poisoned: Wards,
     pub fenced: Quarantine,
     pub cache: Cache,
 }
@@ -93,7 +94,7 @@ impl Thread {
         self.counts.bytes_allocated.add(size);
         let count = self.counts.allocations.add(1);
         if count.is_multiple_of(PUBLISH_EVERY) || count == 1 {
-            self.catch_up();
+            self.catch_up(count);
         }
     }
 
@@ -104,10 +105,14 @@ impl Thread {
     }
 
     #[cold]
-    fn catch_up(&self) {
+    fn catch_up(&self, allocations: u64) {
         self.counts.publish();
         // SAFETY: counting comes last in an allocation.
-        unsafe { self.local() }.poisoned.byte_limit = quarantine_share();
+        let wards = &mut unsafe { self.local() }.poisoned;
+        wards.set_byte_limit(quarantine_share());
+        if allocations % RECOUNT_EVERY == RECOUNT_EVERY / 8 {
+            wards.count_afresh();
+        }
     }
 
     /// Sets up a new thread, or the one that a fork has just copied.
@@ -139,7 +144,7 @@ impl Thread {
     }
 
     fn create(id: u32, generation: u32) -> Option<&'static Self> {
-        let poisoned = Quarantine::new(quarantine_share(), USUAL_LEAST_ROOM)?;
+        let poisoned = Wards::new(quarantine_share())?;
         let fenced =
             Quarantine::new(if settings().guard == Guard::Off { 0 } else { FENCED_BYTES }, PAGE)?;
         let signal_stack = OwnStack::for_signals()?;

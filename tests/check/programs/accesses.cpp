@@ -93,6 +93,29 @@ CASE(write_after_delete_then_churn) {
   return 0;
 }
 
+// The busy loop must not push the one block out of quarantine.
+CASE(write_long_after_delete) {
+  auto churn = [](int turns) {
+    for (int turn = 0; turn < turns; ++turn) delete[] hide(new char[12]);
+  };
+  churn(350000);
+  Node* node = new Node;  // @allocated
+  delete hide(node);      // @freed
+  churn(100000);
+  hide(node)->value = 1;  // @guilty
+  return 0;
+}
+
+CASE(write_to_a_busy_buffer) {
+  char* buffer = nullptr;
+  for (int turn = 0; turn < 140000; ++turn) {
+    buffer = new char[turn < 139000 ? 12 : 20000];  // @allocated
+    delete[] hide(buffer);                          // @freed
+  }
+  hide(buffer)[100] = 1;  // @guilty
+  return 0;
+}
+
 CASE(follow_pointer_in_deleted) {
   Node last;
   Node* node = new Node{&last};                       // @allocated

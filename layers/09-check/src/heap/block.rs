@@ -15,7 +15,7 @@ use super::signature::SIGNATURE;
 pub(super) struct Record {
     header: AtomicU64,
     allocated: AtomicU32,
-    /// Once released, the releasing stack and [`BLANK_COOKIE`]. While live, the fork generation and a [`Mark`].
+    /// Once released, the releasing stack and two flags. While live, the fork generation and a [`Mark`].
     history: AtomicU32,
 }
 
@@ -50,8 +50,9 @@ const EXCUSED: u64 = 1 << 10;
 const OFFSET_SHIFT: u32 = 11;
 const SIZE_SHIFT: u32 = 24;
 const MARK_BITS: u32 = 2;
-/// No stack's number is this high.
+// No stack's number is this high.
 const BLANK_COOKIE: u32 = 1 << 31;
+const HELD_BRIEFLY: u32 = 1 << 30;
 
 /// A place for one block.
 #[derive(Clone, Copy)]
@@ -177,9 +178,10 @@ impl Block {
     }
 
     #[inline(always)]
-    pub fn publish_poisoned(self, freed: StackId, has_blank_cookie: bool) {
-        let flag = if has_blank_cookie { BLANK_COOKIE } else { 0 };
-        self.publish_released(State::Poisoned, freed.get() | flag);
+    pub fn publish_poisoned(self, freed: StackId, has_blank_cookie: bool, is_brief: bool) {
+        let flags =
+            (u32::from(has_blank_cookie) * BLANK_COOKIE) | (u32::from(is_brief) * HELD_BRIEFLY);
+        self.publish_released(State::Poisoned, freed.get() | flags);
     }
 
     pub fn publish_fenced(self, freed: StackId) {
@@ -221,6 +223,11 @@ impl Block {
     /// Whether what may be an array cookie holds a blank in place of poison.
     pub fn has_blank_cookie(self) -> bool {
         self.is_released() && self.history() & BLANK_COOKIE != 0
+    }
+
+    /// Whether a busy stack released it.
+    pub fn is_held_briefly(self) -> bool {
+        self.is_released() && self.history() & HELD_BRIEFLY != 0
     }
 
     pub fn is_released(self) -> bool {
@@ -297,7 +304,7 @@ impl Block {
 
     pub fn freed(self) -> StackId {
         if self.is_released() {
-            StackId::from_raw(self.history() & !BLANK_COOKIE)
+            StackId::from_raw(self.history() & !(BLANK_COOKIE | HELD_BRIEFLY))
         } else {
             StackId::NONE
         }

@@ -37,10 +37,15 @@ pub(super) fn span_at(address: usize) -> Option<&'static Span> {
     unsafe { entry(address)?.load(Acquire).as_ref() }
 }
 
+#[inline(always)]
+pub fn slot_at(address: usize) -> Option<Slot> {
+    span_at(address)?.slot_at(address)
+}
+
 /// The block in the slot that holds `address`, in whatever state.
 #[inline(always)]
 pub fn find(address: usize) -> Option<Block> {
-    span_at(address)?.slot_at(address).map(Slot::block)
+    slot_at(address).map(Slot::block)
 }
 
 /// The live or released block nearest to `address`, of those in its slot and the two beside it.

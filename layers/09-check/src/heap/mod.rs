@@ -20,5 +20,5 @@ mod store;
 pub use block::{Block, Mark, PackedSlot, Slot, State};
 pub use cache::Cache;
 pub use class::Class;
-pub use map::{GRANULE, blocks, extent, find, is_own, nearest};
+pub use map::{GRANULE, blocks, extent, find, is_own, nearest, slot_at};
 pub use private::map_private;

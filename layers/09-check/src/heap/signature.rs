@@ -23,8 +23,8 @@ const FILL: u8 = 0xfa;
 const FILLED: u128 = u128::from_ne_bytes([FILL; 16]);
 /// The rear of a roomy slot is signed only this far.
 const LONGEST_REAR: usize = 256;
-/// A large block that is not fenced is poisoned only this far.
-const LARGE_POISON: usize = 4096;
+/// A large block that is not fenced, and a brief guest of the quarantine, is poisoned only this far.
+const BRIEF_POISON: usize = 4096;
 const POISON_MARKS: u64 = 0x8080_8080_8080_8080;
 const POISON_HASH: u64 = 0x3f7f_7f7f_7f7f_0000;
 
@@ -57,15 +57,21 @@ fn rear(block: Block, start: usize) -> Range<usize> {
     start..if block.slot.class().is_fine() { end } else { end.min(block.end() + LONGEST_REAR) }
 }
 
-/// Never empty, and in whole 16-byte steps.
 #[inline(always)]
 fn poisoned(block: Block) -> Range<usize> {
+    to_poison(block, || block.is_held_briefly())
+}
+
+/// Never empty, and in whole 16-byte steps.
+#[inline(always)]
+fn to_poison(block: Block, is_brief: impl FnOnce() -> bool) -> Range<usize> {
     let class = block.slot.class();
     if class.is_fine() {
         // The same for every block of the class, which the branch predictor likes.
         return block.slot.start() + SIGNATURE..block.slot_end() - SIGNATURE;
     }
-    let length = if class.is_large() { block.size().min(LARGE_POISON) } else { block.size() };
+    let length =
+        if class.is_large() || is_brief() { block.size().min(BRIEF_POISON) } else { block.size() };
     let end = (block.start() + length + 15) & !15;
     let start = block.start().min(block.slot_end() - 1) & !15;
     start..end.max(start + 16)
@@ -178,20 +184,20 @@ fn poison_pattern(block: Block) -> u128 {
 
 /// Returns whether an array cookie was left blank.
 #[inline(always)]
-pub fn poison(block: Block) -> bool {
+pub fn poison(block: Block, is_brief: bool) -> bool {
     #[inline(always)]
-    fn poison_all(block: Block) {
-        fill(poisoned(block), vector(poison_pattern(block)));
+    fn poison_all(block: Block, is_brief: bool) {
+        fill(to_poison(block, || is_brief), vector(poison_pattern(block)));
     }
     #[cold]
     #[inline(never)]
-    fn poison_array(block: Block) -> bool {
-        cookie::blank_after(block, || poison_all(block))
+    fn poison_array(block: Block, is_brief: bool) -> bool {
+        cookie::blank_after(block, || poison_all(block, is_brief))
     }
     if cookie::is_possible(block) {
-        return poison_array(block);
+        return poison_array(block, is_brief);
     }
-    poison_all(block);
+    poison_all(block, is_brief);
     false
 }
 
