@@ -1,5 +1,6 @@
 //! A hash table that is read without a lock.
 
+use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 use core::num::NonZeroU32;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU32, AtomicUsize};
@@ -48,6 +49,15 @@ impl Index {
         NonZeroU32::new(find(self.slots(), key)?.1)
     }
 
+    /// Starts to load the slot for `key`, so that the cache misses of several keys overlap.
+    #[inline]
+    pub fn prefetch(&self, key: u64) {
+        let slots = self.slots();
+        let slot = slots.as_ptr().wrapping_add(key as usize & slots.len().wrapping_sub(1));
+        // SAFETY: a prefetch cannot fault.
+        unsafe { _mm_prefetch(slot.cast(), _MM_HINT_T0) };
+    }
+
     /// Adds or replaces an entry. `None` if memory has run out.
     pub fn insert(&self, key: u64, value: NonZeroU32) -> Option<()> {
         let length = self.length.load(Relaxed);
@@ -64,8 +74,7 @@ impl Index {
     fn grow(&self) -> Option<()> {
         let old = self.slots();
         let bits = old.len().checked_ilog2().map_or(FIRST_BITS, |bits| bits as usize + 1);
-        let pages = Pages::map(size_of::<Slot>() << bits)?;
-        pages.populate();
+        let pages = crate::mapping::map_table(size_of::<Slot>() << bits)?;
         let table = pages.start | bits;
         for slot in old.iter().filter(|slot| slot.value.load(Relaxed) != 0) {
             fill(find(slots_of(table), slot.key())?.0, slot.key(), slot.value.load(Relaxed));

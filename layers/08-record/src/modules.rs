@@ -5,7 +5,7 @@ use crate::recorder::Writer;
 use crate::{Column, Index, current, mix};
 use core::cell::UnsafeCell;
 use core::num::NonZeroU32;
-use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU16, AtomicU32};
 use opnew_format::{Kind, Location, ModuleEntry, ModuleNumber};
 use opnew_unwind::Module;
@@ -39,10 +39,18 @@ struct Description {
 
 /// `address` with the module that holds it now.
 pub fn locate(address: usize) -> Location {
-    Location::new(
-        Module::containing(address).and_then(number_of).unwrap_or(ModuleNumber::NONE),
-        address,
-    )
+    static LAST_PERMANENT: AtomicU16 = AtomicU16::new(0);
+    let last = ModuleNumber(LAST_PERMANENT.load(Acquire));
+    let holds =
+        |module: &Description| (module.entry.start..module.entry.end).contains(&(address as u64));
+    if description(last).is_some_and(holds) {
+        return Location::new(last, address);
+    }
+    let number = Module::containing(address).and_then(number_of).unwrap_or(ModuleNumber::NONE);
+    if description(number).is_some_and(|module| module.is_permanent) {
+        LAST_PERMANENT.store(number.0, Release);
+    }
+    Location::new(number, address)
 }
 
 /// Whether `dlclose` could put other code at a location.

@@ -93,11 +93,16 @@ fn add(addresses: &[usize], raw_key: u64) -> Option<StackId> {
         return Some(intern(innermost));
     }
     // Mostly just a few inner calls are new, and each probe is a cache miss.
-    let known_caller = [1, 3, 7, 15].into_iter().find_map(|new| {
-        let key = key_of(addresses.get(new..)?);
-        Some((new, key, permanent(key)?))
-    });
+    let callers = [1, 3, 7, 15].map(|new| Some((new, key_of(addresses.get(new..)?))));
+    callers.iter().flatten().for_each(|&(_, key)| IDS.prefetch(key));
+    let known_caller =
+        callers.into_iter().flatten().find_map(|(new, key)| Some((new, key, permanent(key)?)));
     let (new, mut key, mut marked) = known_caller.unwrap_or((addresses.len(), 0, 0));
+    addresses[..new].iter().rev().fold(key, |caller, &address| {
+        let key = mix(caller, address as u64);
+        IDS.prefetch(key);
+        key
+    });
     for &address in addresses[..new].iter().rev() {
         let plain_key = mix(key, address as u64);
         if let Some(known) = permanent(plain_key) {

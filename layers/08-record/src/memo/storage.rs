@@ -4,7 +4,7 @@ use super::recipe::Check;
 use crate::footprint;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicPtr, AtomicUsize};
-use opnew_sys::pages::{HUGE_PAGE, PAGE, Pages};
+use opnew_sys::pages::{HUGE_PAGE, Pages};
 
 const FIRST_BITS: usize = 11;
 const LAST_BITS: usize = 21;
@@ -54,7 +54,7 @@ pub fn count_entry() {
     ENTRIES.store(0, Relaxed);
     if old.bits() < LAST_BITS {
         let bits = (old.bits() + 2).max(FIRST_BITS);
-        let Some(pages) = map(size_of::<usize>() << bits) else { return };
+        let Some(pages) = crate::mapping::map_table(size_of::<usize>() << bits) else { return };
         if TABLE.compare_exchange(old.0, pages.start | bits, AcqRel, Relaxed).is_err() {
             // SAFETY: another thread's table won, and nobody saw this one.
             unsafe { pages.unmap() };
@@ -67,13 +67,6 @@ pub fn count_entry() {
         // SAFETY: a reader that is still in the old table finds empty entries, which is a miss.
         unsafe { old.pages().discard() };
     }
-}
-
-fn map(length: usize) -> Option<Pages> {
-    let pages = Pages::map_aligned(length, if length < HUGE_PAGE { PAGE } else { HUGE_PAGE })?;
-    pages.set_huge(true);
-    pages.populate();
-    Some(pages)
 }
 
 /// Room for one recipe.

@@ -1,9 +1,9 @@
-//! Pages that the first thread to need them maps for all.
+//! Memory for tables.
 
 use core::ptr::null_mut;
 use core::sync::atomic::AtomicPtr;
 use core::sync::atomic::Ordering::{AcqRel, Acquire};
-use opnew_sys::pages::{PAGE, Pages};
+use opnew_sys::pages::{HUGE_PAGE, PAGE, Pages};
 
 /// Points `place` at `length` zero bytes that `prepare` has seen, unless it points somewhere
 /// already. `None` if memory has run out.
@@ -17,4 +17,12 @@ pub fn map_once<T>(place: &AtomicPtr<T>, length: usize, prepare: fn(Pages)) -> O
         }
     }
     Some(place.load(Acquire))
+}
+
+/// For a hash table, which is soon touched all over.
+pub fn map_table(length: usize) -> Option<Pages> {
+    let pages = Pages::map_aligned(length, if length < HUGE_PAGE { PAGE } else { HUGE_PAGE })?;
+    pages.set_huge(true);
+    pages.populate();
+    Some(pages)
 }
