@@ -84,7 +84,7 @@ fn overhead(jobs: &[(&str, Run)], heaptrack: Option<&Path>, options: &Options, f
 
 fn counts(jobs: &[(&str, Run)], valgrind: &Path, folder: &Path) {
     let dhat =
-        Run::new(valgrind).args(["--tool=dhat", "--dhat-out-file=/dev/null", "--num-callers=1"]);
+        Run::new(valgrind).args(["--tool=dhat", "--dhat-out-file=/dev/null", "--num-callers=2"]);
     let mut table = Table::new("opnew against DHAT, % more", ["allocations", "bytes", "peak"]);
     for (name, job) in jobs {
         let summary = job.clone().wrapped_in(&dhat).succeeds().stderr.replace(',', "");
