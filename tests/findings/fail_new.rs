@@ -115,3 +115,10 @@ fn a_program_whose_new_cannot_be_failed_does_not_pass() {
     let program = Build::new(SOURCE).flags(["-O0"]).link_flags(["-static-libstdc++"]).compile();
     Run::under(["check", "--fail-new", "each"], program).arg("leak").exits(2).says("out of reach");
 }
+
+#[test]
+fn shallow_stacks_do_not_make_an_uncaught_failure_a_crash() {
+    let options = ["--fail-new", "each", "--depth", "1"];
+    let (outcome, report) = check_json(&options, &program(Toolchain::Gcc).arg("uncaught"));
+    assert_eq!(report["fail_new"]["harmful"], 0, "{outcome}");
+}

@@ -8,6 +8,8 @@ use opnew_unwind::{Frame, Step, Walker};
 
 /// Up to this depth a walk takes small buffers, for it may run on a fiber's small stack.
 const SHALLOW: usize = 40;
+/// Enough to get out of `abort` and `std::terminate`, and see who called them.
+const LEAST_CRASH_DEPTH: usize = 16;
 
 /// The stack of the function that this is inlined into.
 #[inline(always)]
@@ -43,7 +45,7 @@ pub unsafe fn capture_from(start: Frame) -> StackId {
 /// As for [`capture_from`].
 pub unsafe fn walk_from(start: Frame) -> StackId {
     // SAFETY: the caller's promise.
-    unsafe { walk::<MAX_DEPTH>(start, |_, _, _| {}) }
+    unsafe { walk::<MAX_DEPTH>(start, depth().max(LEAST_CRASH_DEPTH), |_, _, _| {}) }
 }
 
 #[cold]
@@ -51,8 +53,9 @@ pub unsafe fn walk_from(start: Frame) -> StackId {
 unsafe fn learn<const FRAMES: usize>(start: Frame, vacancy: memo::Vacancy) -> StackId {
     let mut recipe = Recipe::<FRAMES>::new(start);
     // SAFETY: the caller's promise.
-    let stack =
-        unsafe { walk::<FRAMES>(start, |frame, step, caller| recipe.add(frame, step, caller)) };
+    let stack = unsafe {
+        walk::<FRAMES>(start, depth(), |frame, step, caller| recipe.add(frame, step, caller))
+    };
     vacancy.fill(&recipe, stack);
     stack
 }
@@ -60,13 +63,14 @@ unsafe fn learn<const FRAMES: usize>(start: Frame, vacancy: memo::Vacancy) -> St
 #[inline(always)]
 unsafe fn walk<const FRAMES: usize>(
     start: Frame,
+    depth: usize,
     mut on_step: impl FnMut(Frame, Step, Frame),
 ) -> StackId {
     let mut addresses = ArrayVec::<usize, FRAMES>::new();
     // SAFETY: the caller's promise.
     let mut walker = unsafe { Walker::new(start) };
     addresses.push(start.pc);
-    while addresses.len() < depth().min(FRAMES) {
+    while addresses.len() < depth.min(FRAMES) {
         let frame = walker.frame();
         let Some(step) = walker.step() else { break };
         on_step(frame, step, walker.frame());
