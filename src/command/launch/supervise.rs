@@ -79,15 +79,13 @@ impl Program {
             if let Some(status) = reap(child) {
                 break status;
             }
-            // The terminal's signals have no sender, and reach the child by themselves.
             let received: Vec<_> = signals.wait().filter(|sent| sent.signal != SIGCHLD).collect();
+            let unseen = witness.unseen(received.iter().map(|sent| sent.signal).collect());
+            // The terminal's signals have no sender, and reach the child by themselves.
             for sent in received.iter().filter(|sent| sent.process.is_some()) {
-                if !witness.has_seen(sent.signal) || getpgid(Some(child)) != Ok(getpgrp()) {
+                if unseen.contains(&sent.signal) || getpgid(Some(child)) != Ok(getpgrp()) {
                     send(child, sent.signal);
                 }
-            }
-            if received.iter().any(|sent| witness.has_seen(sent.signal)) {
-                witness = Witness::start();
             }
         };
         drop(witness);

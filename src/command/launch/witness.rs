@@ -6,12 +6,42 @@
 use super::signals::with_all_blocked;
 use std::process::{Child, Command, Stdio};
 
-/// `None` where there is no `cat`. Every signal then counts as this command's own.
-pub struct Witness(Option<Child>);
+pub struct Witness {
+    holder: Holder,
+    /// What earlier holders had, and nobody has asked about yet.
+    inherited: u64,
+}
 
 impl Witness {
-    /// It reads a pipe, and so ends with this process at the latest.
     pub fn start() -> Self {
+        Self { holder: Holder::start(), inherited: 0 }
+    }
+
+    /// Those of `signals` that it has not had too. The kernel serves a group's newest members first.
+    pub fn unseen(&mut self, mut signals: Vec<i32>) -> Vec<i32> {
+        let asked = signals.iter().fold(0, |mask, &signal| mask | bit(signal));
+        let held = self.holder.pending();
+        signals.retain(|&signal| (held | self.inherited) & bit(signal) == 0);
+        if held & asked != 0 {
+            // Only a new holder can tell whether the same signal comes again.
+            let old = std::mem::replace(&mut self.holder, Holder::start());
+            self.inherited |= old.pending() & !self.holder.pending();
+        }
+        self.inherited &= !asked;
+        signals
+    }
+}
+
+fn bit(signal: i32) -> u64 {
+    1 << (signal - 1)
+}
+
+/// `None` where there is no `cat`. Every signal then counts as this command's own.
+struct Holder(Option<Child>);
+
+impl Holder {
+    /// It reads a pipe, and so ends with this process at the latest.
+    fn start() -> Self {
         let mut cat = Command::new("cat");
         cat.env_remove("LD_PRELOAD")
             .stdin(Stdio::piped())
@@ -20,20 +50,17 @@ impl Witness {
         Self(with_all_blocked(|| cat.spawn().ok()))
     }
 
-    /// Whether it has had `signal` too. The kernel serves a group's newest members first.
-    pub fn has_seen(&self, signal: i32) -> bool {
-        self.pending().is_some_and(|pending| pending >> (signal - 1) & 1 == 1)
-    }
-
-    fn pending(&self) -> Option<u64> {
-        let status =
-            std::fs::read_to_string(format!("/proc/{}/status", self.0.as_ref()?.id())).ok()?;
-        let mask = status.lines().find_map(|line| line.strip_prefix("ShdPnd:"))?;
-        u64::from_str_radix(mask.trim(), 16).ok()
+    fn pending(&self) -> u64 {
+        let read = |cat: &Child| {
+            let status = std::fs::read_to_string(format!("/proc/{}/status", cat.id())).ok()?;
+            let mask = status.lines().find_map(|line| line.strip_prefix("ShdPnd:"))?;
+            u64::from_str_radix(mask.trim(), 16).ok()
+        };
+        self.0.as_ref().and_then(read).unwrap_or(0)
     }
 }
 
-impl Drop for Witness {
+impl Drop for Holder {
     fn drop(&mut self) {
         let _ = self.0.as_mut().map(|cat| cat.kill().and_then(|()| cat.wait()));
     }
