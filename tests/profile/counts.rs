@@ -71,10 +71,10 @@ fn totals_agree_with_dhat() {
 fn threads_lose_no_count() {
     let report = Stored::of(case("patterns.cpp", &["threads"])).json();
     let site = site(&report, "shared");
-    assert_eq!(
-        [&site["allocations"], &site["live_bytes_at_exit"], &site["bytes_at_peak"]],
-        [400_000, 32_000, 32_000]
-    );
+    assert_eq!([&site["allocations"], &site["live_bytes_at_exit"]], [400_000, 32_000]);
+    // Joining a thread frees a little, so the peak may come before the last has all its blocks.
+    assert!((28_000..=32_000).contains(&number(&site["bytes_at_peak"])), "{site}");
+    assert_eq!(report["peak_bytes"], sum(list(&report["sites"]), "bytes_at_peak"));
 }
 
 #[test]
