@@ -192,6 +192,30 @@ mod tests {
     }
 
     #[test]
+    fn a_damaged_file_is_read_or_refused_alike_in_any_layout() {
+        let valid = "leak:^lib*.so$\n{\nname\nMemcheck:Leak\nmatch-leak-kinds: definite\nfun:_Znwm\n...\n\
+                     src:a.cpp:12\nobj:*/libé.so\n}\n{\nb\nMemcheck:Param\nwrite(buf)\nfun:f?\n}\n";
+        let letters: Vec<char> = valid.chars().collect();
+        let outcome = |text: &str| rules(text).map(|rules| rules.len());
+        let (mut random, mut read) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..20_000 {
+            let mut damaged = letters.clone();
+            for _ in 0..random.usize(1..4) {
+                let (at, from) = (random.usize(..damaged.len()), random.usize(..letters.len()));
+                let end = damaged.len().min(at + random.usize(..8));
+                damaged.splice(at..end, letters[from..].iter().copied().take(random.usize(..8)));
+            }
+            let text = String::from_iter(damaged);
+            assert_eq!(outcome(&text), outcome(&text.replace('\n', " \r\n\t")), "{text:?}");
+            match outcome(&text) {
+                Ok(_) => read += 1,
+                Err((line, _)) => assert!((1..=text.lines().count()).contains(&line), "{text:?}"),
+            }
+        }
+        assert!((1000..19_000).contains(&read), "{read} were read");
+    }
+
+    #[test]
     fn suppressions_of_other_errors_are_passed_over() {
         let text = "{\na\nMemcheck:Param\nwrite(buf)\nfun:f\n}\n{\nb\nHelgrind:Race\nfun:f\n}\n\
                     {\nc\nMemcheck:Leak\nmatch-leak-kinds: possible\nfun:f\n}\n{\nd\ndrd,Memcheck:Addr8\nfun:f\n}";
