@@ -27,21 +27,11 @@ pub enum Operator {
 const MALLOC: usize = 8;
 const FREE: usize = 9;
 
-/// The four operators of each kind that the others are defined by, then `malloc` and `free`.
-const NAMES: [&CStr; 10] = [
-    c"_Znwm",
-    c"_Znam",
-    c"_ZnwmSt11align_val_t",
-    c"_ZnamSt11align_val_t",
-    c"_ZdlPv",
-    c"_ZdaPv",
-    c"_ZdlPvSt11align_val_t",
-    c"_ZdaPvSt11align_val_t",
-    c"malloc",
-    c"free",
-];
+fn names() -> impl Iterator<Item = &'static CStr> {
+    shadowed::basic_names().chain([c"malloc", c"free"])
+}
 
-/// The program's version of each of [`NAMES`], or zero.
+/// The program's version of each of [`names`], or zero.
 static REPLACED: [AtomicUsize; 10] = [const { AtomicUsize::new(0) }; _];
 /// The entry points of a copy of opnew that is linked into the program and hands over to this one.
 static GUEST: [AtomicUsize; 2] = [const { AtomicUsize::new(0) }; _];
@@ -98,7 +88,7 @@ fn survey() -> bool {
     let functions = [bound_malloc() as usize, bound_free() as usize];
     let bound = operator_bindings().unwrap_or_default().into_iter().chain(functions);
     let mut found = defines_entry_points() && shadowed::survey();
-    for ((slot, name), address) in REPLACED.iter().zip(NAMES).zip(bound) {
+    for ((slot, name), address) in REPLACED.iter().zip(names()).zip(bound) {
         let is_replaced =
             address != 0 && !is_opnews(address) && !is_opnews(elf::behind_stub(name, address));
         slot.store(if is_replaced { address } else { 0 }, Relaxed);
@@ -149,7 +139,7 @@ pub fn note_guest(entry_points: Range<usize>) {
         0 => false,
         bound => entry_points.contains(&elf::behind_stub(name, bound)),
     };
-    if !any() || !REPLACED.iter().zip(NAMES).any(is_guests) {
+    if !any() || !REPLACED.iter().zip(names()).any(is_guests) {
         return;
     }
     GUEST[0].store(entry_points.start, Relaxed);

@@ -37,13 +37,17 @@ const NAMES: [&CStr; 20] = [
 /// A library's version of each of [`NAMES`], or zero.
 static FOUND: [AtomicUsize; 20] = [const { AtomicUsize::new(0) }; _];
 
+/// The four operators of each kind that the others are defined by.
+pub fn basic_names() -> impl Iterator<Item = &'static CStr> {
+    NAMES[..4].iter().chain(&NAMES[NEW_FORMS..][..4]).copied()
+}
+
 /// Whether there are any. opnew is meant to override an allocator or a C++ runtime, and so also
 /// whatever the loader would search after one.
 pub fn survey() -> bool {
     // The standard wants one of these beside any other form.
-    let basic = NAMES[..4].iter().chain(&NAMES[NEW_FORMS..][..4]);
     let libraries = elf::startup_modules_after_own()
-        .filter(|module| basic.clone().any(|name| module.symbol(name).is_some()))
+        .filter(|module| basic_names().any(|name| module.symbol(name).is_some()))
         .filter(|module| module.symbol(Host::SYMBOL).is_none())
         .take_while(|module| module.symbol(c"malloc").is_none() && !has_stock_operators(module));
     let mut any = false;

@@ -4,10 +4,10 @@
 //! blocks that it never saw allocated.
 
 use core::ptr::{NonNull, null_mut};
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::Ordering::{Acquire, Relaxed};
 use core::sync::atomic::{AtomicPtr, AtomicU64};
 use opnew_abi::MIN_ALIGN;
-use opnew_sys::pages::Pages;
+use opnew_record::map_once;
 
 const ADDRESS_BITS: u32 = 47;
 const REGION_BITS: u32 = 30;
@@ -51,8 +51,6 @@ pub fn remove(block: NonNull<u8>) {
 #[cold]
 fn map_region(block: NonNull<u8>) -> Option<(&'static AtomicU64, u64)> {
     let slot = REGIONS.get(block.addr().get() >> REGION_BITS)?;
-    let pages = Pages::map(size_of::<Region>())?;
-    pages.set_huge(false);
-    slot.store(pages.start as *mut Region, Release);
+    map_once(slot, size_of::<Region>(), |pages| pages.set_huge(false))?;
     bit(block)
 }
