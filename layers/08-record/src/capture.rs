@@ -1,7 +1,7 @@
 //! The calling thread's stack, as a number.
 
 use crate::memo::{self, Recipe};
-use crate::stacks::{MAX_DEPTH, depth, intern};
+use crate::stacks::{MAX_DEPTH, depth, intern, newest};
 use arrayvec::ArrayVec;
 use opnew_format::StackId;
 use opnew_unwind::{Frame, Step, Walker};
@@ -52,11 +52,15 @@ pub unsafe fn walk_from(start: Frame) -> StackId {
 #[inline(never)]
 unsafe fn learn<const FRAMES: usize>(start: Frame, vacancy: memo::Vacancy) -> StackId {
     let mut recipe = Recipe::<FRAMES>::new(start);
+    let newest = newest();
     // SAFETY: the caller's promise.
     let stack = unsafe {
         walk::<FRAMES>(start, depth(), |frame, step, caller| recipe.add(frame, step, caller))
     };
-    vacancy.fill(&recipe, stack);
+    // Many stacks occur only once, and a recipe takes more memory than its stack.
+    if stack.get() <= newest.get() {
+        vacancy.fill(&recipe, stack);
+    }
     stack
 }
 

@@ -63,6 +63,11 @@ pub fn cut_new_stacks(calls: usize) {
     NEW_DEPTH.store(calls, Relaxed);
 }
 
+/// Stacks are numbered in the order in which they were first seen.
+pub fn newest() -> StackId {
+    StackId::from_raw(COUNT.load(Relaxed))
+}
+
 /// The number of the stack with these return addresses, innermost first.
 ///
 /// [`StackId::NONE`] if memory has run out.

@@ -81,9 +81,6 @@ fn take(cache: &mut Cache, class: Class, stack: StackId) -> Option<Slot> {
         cache.give(slot.pack());
         return None;
     }
-    if former.state() != State::Poisoned && pages.length == PAGE {
-        pages.populate();
-    }
     if former.is_excused() {
         // A fault may have opened the guard.
         raise_guard(pages);
