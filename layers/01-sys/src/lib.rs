@@ -15,6 +15,8 @@ pub mod syscall;
 pub mod thread;
 
 mod linkage;
+mod prefetch;
 mod thread_word;
 
 pub use linkage::NoAllocator;
+pub use prefetch::prefetch;

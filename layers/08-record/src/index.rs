@@ -1,6 +1,5 @@
 //! A hash table that is read without a lock.
 
-use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 use core::num::NonZeroU32;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU32, AtomicUsize};
@@ -54,8 +53,7 @@ impl Index {
     pub fn prefetch(&self, key: u64) {
         let slots = self.slots();
         let slot = slots.as_ptr().wrapping_add(key as usize & slots.len().wrapping_sub(1));
-        // SAFETY: a prefetch cannot fault.
-        unsafe { _mm_prefetch(slot.cast(), _MM_HINT_T0) };
+        opnew_sys::prefetch(slot as usize, 1);
     }
 
     /// Adds or replaces an entry. `None` if memory has run out.

@@ -31,6 +31,4 @@ pub use mapping::map_once;
 pub use maps::MapsLine;
 pub use per_process::PerProcess;
 pub use recorder::{Recorder, current};
-pub use stacks::{
-    MAX_DEPTH, cut_new_stacks, depth, frames, intern, is_current, is_unloadable, set_depth,
-};
+pub use stacks::{MAX_DEPTH, cut_new_stacks, depth, frames, intern, set_depth};

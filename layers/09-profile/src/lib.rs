@@ -5,7 +5,6 @@
 #![no_std]
 
 mod clock;
-mod heap;
 mod ledger;
 mod profiler;
 mod sampler;

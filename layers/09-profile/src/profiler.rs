@@ -1,13 +1,12 @@
 //! The backend that counts. A block that it picks gets a trailer and a line in the ledger.
 
-use crate::heap::Heap;
 use crate::ledger::{self, Allocation};
 use crate::thread::Entered;
 use crate::tool::origin_of;
 use crate::trailer::{Block, TRAILER_SIZE};
 use crate::{sampler, tracked};
 use core::ptr::NonNull;
-use opnew_abi::{Backend, Form, Release, Request};
+use opnew_abi::{Backend, Form, Plain, Release, Request};
 use opnew_format::StackId;
 use opnew_format::profile::Origin;
 use opnew_format::trace::Stage;
@@ -19,7 +18,7 @@ impl Backend for Profiler {
     #[inline(always)]
     fn allocate(request: Request) -> Option<NonNull<u8>> {
         if sampler::skips(request.size) {
-            Heap::allocate(request)
+            Plain::allocate(request)
         } else {
             Self::allocate_counted(request)
         }
@@ -32,7 +31,7 @@ impl Backend for Profiler {
             if tracked::contains(block) {
                 Self::release_counted(block, release.form)
             } else {
-                Heap::release(block, release)
+                Plain::release(block, release)
             }
         }
     }
@@ -45,7 +44,7 @@ impl Backend for Profiler {
             if is_picked || tracked::contains(block) {
                 Self::resize_counted(block, size, is_picked)
             } else {
-                Heap::resize(block, size)
+                Plain::resize(block, size)
             }
         }
     }
@@ -54,7 +53,7 @@ impl Backend for Profiler {
         // SAFETY: the caller's promise.
         unsafe {
             Self::counted(block)
-                .map_or_else(|| Heap::usable_size(block), |block| block.read().size as usize)
+                .map_or_else(|| Plain::usable_size(block), |block| block.read().size as usize)
         }
     }
 }
@@ -63,12 +62,12 @@ impl Profiler {
     #[inline(never)]
     fn allocate_counted(request: Request) -> Option<NonNull<u8>> {
         let Some(mut entered) = Entered::enter().filter(|_| sampler::picks(request.size)) else {
-            return Heap::allocate(request);
+            return Plain::allocate(request);
         };
         let start =
-            Heap::allocate(Request { size: request.size.checked_add(TRAILER_SIZE)?, ..request })?;
+            Plain::allocate(Request { size: request.size.checked_add(TRAILER_SIZE)?, ..request })?;
         // SAFETY: the block is not handed out before this function returns.
-        if let Some(block) = unsafe { Block::new(start, Heap::usable_size(start)) } {
+        if let Some(block) = unsafe { Block::new(start, Plain::usable_size(start)) } {
             let (origin, stack, thread) =
                 (origin_of(request.form), opnew_record::capture(), entered.thread());
             ledger::lock(&mut entered).allocate(Allocation {
@@ -90,7 +89,7 @@ impl Profiler {
         let Some(mut entered) = Entered::enter() else { return };
         // SAFETY: the caller's promise.
         unsafe {
-            match Block::new(start, Heap::usable_size(start)) {
+            match Block::new(start, Plain::usable_size(start)) {
                 Some(block) => {
                     let (trailer, thread) = (block.read(), entered.thread());
                     let mut ledger = ledger::lock(&mut entered);
@@ -99,7 +98,7 @@ impl Profiler {
                 }
                 None => tracked::remove(start),
             }
-            Heap::release(start, Release::new(form));
+            Plain::release(start, Release::new(form));
         }
     }
 
@@ -116,7 +115,7 @@ impl Profiler {
         // SAFETY: the caller's promise, and the new block is not handed out before this function returns.
         unsafe {
             let Some(mut entered) = Entered::enter() else {
-                let copy = Heap::allocate(Request::new(size, Form::Malloc))?;
+                let copy = Plain::allocate(Request::new(size, Form::Malloc))?;
                 copy.copy_from_nonoverlapping(start, size.min(Self::usable_size(start)));
                 return Some(copy);
             };
@@ -126,7 +125,7 @@ impl Profiler {
                 // Once the block has moved, another thread may be given its address.
                 ledger::lock(&mut entered).forget(start, trailer);
             }
-            let resized = Heap::resize(start, total);
+            let resized = Plain::resize(start, total);
             let stack = if is_picked { opnew_record::capture() } else { StackId::NONE };
             let (thread, mut ledger) = (entered.thread(), ledger::lock(&mut entered));
             let Some(resized) = resized else {
@@ -137,7 +136,7 @@ impl Profiler {
                 ledger.release(start, trailer, thread, Some(size as u64));
             }
             if let Some(block) =
-                Block::new(resized, Heap::usable_size(resized)).filter(|_| is_picked)
+                Block::new(resized, Plain::usable_size(resized)).filter(|_| is_picked)
             {
                 ledger.allocate(Allocation {
                     block,
@@ -155,7 +154,7 @@ impl Profiler {
     /// `start` is a live block.
     unsafe fn counted(start: NonNull<u8>) -> Option<Block> {
         // SAFETY: the caller's promise.
-        tracked::contains(start).then(|| unsafe { Block::new(start, Heap::usable_size(start)) })?
+        tracked::contains(start).then(|| unsafe { Block::new(start, Plain::usable_size(start)) })?
     }
 }
 

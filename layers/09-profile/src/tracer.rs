@@ -1,13 +1,12 @@
 //! The backend that tells the command of each event, and waits until it has been printed.
 
-use crate::heap::Heap;
 use crate::settings::{LISTENER, MIN_SIZE};
 use crate::thread::Entered;
 use crate::tool::origin_of;
 use crate::tracked;
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use opnew_abi::{Backend, Form, Release, Request};
+use opnew_abi::{Backend, Form, Plain, Release, Request};
 use opnew_format::StackId;
 use opnew_format::profile::Origin;
 use opnew_format::trace::{Action, Answer, Event, MAX_TYPE_NAME, Mailbox, Stage, cookie_sizes};
@@ -34,7 +33,7 @@ impl Backend for Tracer {
     #[inline(never)]
     fn allocate(request: Request) -> Option<NonNull<u8>> {
         // What an earlier block left behind must not pass for a cookie.
-        let block = Heap::allocate(Request {
+        let block = Plain::allocate(Request {
             zeroed: request.zeroed || request.form == Form::NewArray,
             ..request
         });
@@ -47,7 +46,7 @@ impl Backend for Tracer {
         // SAFETY: the caller's promise.
         unsafe {
             released(block, release, origin_of(release.form));
-            Heap::release(block, release);
+            Plain::release(block, release);
         }
     }
 
@@ -58,12 +57,12 @@ impl Backend for Tracer {
         let moved = unsafe {
             if tracked::contains(block) {
                 // Moving lets the old block's line be printed while its address is still its own.
-                Heap::allocate(request).inspect(|moved| {
-                    moved.copy_from_nonoverlapping(block, size.min(Heap::usable_size(block)));
+                Plain::allocate(request).inspect(|moved| {
+                    moved.copy_from_nonoverlapping(block, size.min(Plain::usable_size(block)));
                     Self::release(block, Release::new(request.form));
                 })
             } else {
-                Heap::resize(block, size)
+                Plain::resize(block, size)
             }
         };
         allocated(moved, request, Origin::Realloc);
@@ -72,7 +71,7 @@ impl Backend for Tracer {
 
     unsafe fn usable_size(block: NonNull<u8>) -> usize {
         // SAFETY: the caller's promise.
-        unsafe { Heap::usable_size(block) }
+        unsafe { Plain::usable_size(block) }
     }
 }
 
@@ -108,7 +107,7 @@ unsafe fn released(block: NonNull<u8>, release: Release, origin: Origin) {
     if tracked::contains(block) {
         // SAFETY: the caller's promise, and only words within the block are read.
         let cookies = cookie_sizes(release.align as u64).map(|size| unsafe {
-            let fits = size as usize <= Heap::usable_size(block) && size.is_power_of_two();
+            let fits = size as usize <= Plain::usable_size(block) && size.is_power_of_two();
             if fits { block.add(size as usize).cast::<u64>().sub(1).read() } else { 0 }
         });
         let size = (release.size != Release::UNSIZED).then_some(release.size as u64);

@@ -6,7 +6,7 @@ mod role;
 
 use crate::host::Host;
 use crate::regions::HeapCalls;
-use crate::{Backend, Release, Request, Usage, glibc};
+use crate::{Backend, Plain, Release, Request, Usage, glibc};
 use core::ptr::NonNull;
 use modes::Modes;
 use opnew_heap::Owned;
@@ -41,7 +41,7 @@ impl Backend for Production {
     #[inline(always)]
     fn allocate(request: Request) -> Option<NonNull<u8>> {
         match role() {
-            Role::Plain => from_heap(request),
+            Role::Plain => Plain::allocate(request),
             Role::Modes(modes) => modes.allocate(request),
             Role::Guest(host) => (host.allocate)(request),
         }
@@ -107,15 +107,5 @@ impl Backend for Production {
             Role::Modes(_) => true,
             Role::Guest(host) => (host.sees_every_block)(),
         }
-    }
-}
-
-#[inline(always)]
-fn from_heap(request: Request) -> Option<NonNull<u8>> {
-    let (size, align) = (request.size, request.align.max(1));
-    if request.zeroed {
-        opnew_heap::allocate_zeroed(size, align)
-    } else {
-        opnew_heap::allocate(size, align)
     }
 }

@@ -1,7 +1,6 @@
 //! `--stats`, `--limit` and `--zero-on-free`. A block counts its usable size.
 
-use super::from_heap;
-use crate::{Form, Request};
+use crate::{Backend, Form, Plain, Request};
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use opnew_heap::Owned;
@@ -97,7 +96,7 @@ impl Modes {
 
     #[inline(always)]
     pub fn allocate(&self, request: Request) -> Option<NonNull<u8>> {
-        self.counted(0, request.size, || from_heap(request))
+        self.counted(0, request.size, || Plain::allocate(request))
     }
 
     /// Runs `obtain`, which trades a block of `old` bytes for one of `size`, if the limit allows.
@@ -159,7 +158,7 @@ impl Modes {
             }
             // The heap's own `resize` would leave the old bytes behind.
             let roomy = if size > usable { size.max(usable + usable / 2) } else { size };
-            let allocate = |size| from_heap(Request::new(size, Form::Malloc));
+            let allocate = |size| Plain::allocate(Request::new(size, Form::Malloc));
             let new = allocate(roomy).or_else(|| allocate(size))?;
             new.copy_from_nonoverlapping(pointer, usable.min(size));
             block.wipe();

@@ -4,9 +4,10 @@
 //! has been seen before is known by the words that its walk read, and those can all be loaded at
 //! once. A [`Recipe`] lists them.
 //!
-//! The stack pointer picks the first recipe to try, and the first word that differs picks the next.
+//! Unless the forecast fits, the stack pointer picks a recipe, and the first word that differs the next.
 //! The table has no keys, because every answer is checked in full against the stack itself.
 
+mod forecast;
 mod recipe;
 mod storage;
 
@@ -16,6 +17,7 @@ use crate::stacks::{is_current, is_unloadable};
 use crate::{Column, mix};
 use core::sync::atomic::AtomicPtr;
 use core::sync::atomic::Ordering::{Acquire, Release};
+use forecast::Forecast;
 use opnew_format::StackId;
 use opnew_unwind::Frame;
 use recipe::{Check, Stored, Verdict};
@@ -33,6 +35,14 @@ pub struct Vacancy(Option<&'static AtomicPtr<Check>>);
 /// `start` is a live frame of the calling thread.
 #[inline(always)]
 pub unsafe fn recall(start: Frame) -> Result<StackId, Vacancy> {
+    let forecast = Forecast::current();
+    if let Some(guess) = forecast.guess()
+        // SAFETY: the caller's promise.
+        && let Verdict::Fits { stack, is_unloadable: false } = unsafe { guess.try_on(start) }
+    {
+        forecast.came_true(guess);
+        return Ok(stack);
+    }
     let table = storage::table();
     // Measured from the thread pointer, the same code is at the same depth in every thread.
     let mut key =
@@ -49,6 +59,7 @@ pub unsafe fn recall(start: Frame) -> Result<StackId, Vacancy> {
         match unsafe { recipe.try_on(start) } {
             Verdict::Differs(word) => key = mix(key, word),
             Verdict::Fits { stack, is_unloadable } if !is_unloadable || is_current(stack) => {
+                forecast.turned_out(recipe);
                 return Ok(stack);
             }
             Verdict::Fits { .. } => break,

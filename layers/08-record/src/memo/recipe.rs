@@ -2,6 +2,8 @@
 
 use super::storage;
 use arrayvec::ArrayVec;
+use core::sync::atomic::AtomicPtr;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use opnew_format::StackId;
 use opnew_unwind::{Frame, Step};
 
@@ -88,7 +90,7 @@ impl<const FRAMES: usize> Recipe<FRAMES> {
             checks.clone().zip(0..).all(|(check, index)| check == unsafe { *known.0.add(index) })
         };
         known.filter(is_same).or_else(|| {
-            let room = storage::room(checks.clone().count())?;
+            let room = storage::room(1 + checks.clone().count())?.wrapping_add(1);
             // SAFETY: there is room for every check.
             checks.zip(0..).for_each(|(check, index)| unsafe { room.add(index).write(check) });
             Some(Stored(room))
@@ -96,7 +98,7 @@ impl<const FRAMES: usize> Recipe<FRAMES> {
     }
 }
 
-/// A finished recipe, which never changes.
+/// A finished recipe. Its checks never change. The word before them names its usual successor.
 #[derive(Clone, Copy)]
 pub(super) struct Stored(*mut Check);
 
@@ -119,6 +121,28 @@ impl Stored {
 
     pub fn as_ptr(self) -> *mut Check {
         self.0
+    }
+
+    #[inline(always)]
+    fn link(self) -> &'static AtomicPtr<Check> {
+        // SAFETY: `store` left this word zero, and it is never unmapped.
+        unsafe { &*self.0.sub(1).cast() }
+    }
+
+    #[inline(always)]
+    pub fn successor(self) -> Option<Self> {
+        // SAFETY: only `set_successor` writes the link.
+        unsafe { Self::at(self.link().load(Acquire)) }
+    }
+
+    #[inline(always)]
+    pub fn set_successor(self, next: Self) {
+        self.link().store(next.0, Release);
+    }
+
+    #[inline(always)]
+    pub fn prefetch_successor(self) {
+        opnew_sys::prefetch(self.link().load(Relaxed).wrapping_sub(1) as usize, 3);
     }
 
     /// # Safety

@@ -119,11 +119,8 @@ impl Slot {
     /// Starts to load what the slot's next use will need.
     #[inline(always)]
     pub fn prefetch(self) {
-        use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        for address in [&raw const *self.record as usize, self.start(), self.start() + 63] {
-            // SAFETY: a prefetch cannot fault.
-            unsafe { _mm_prefetch(address as *const i8, _MM_HINT_T0) };
-        }
+        opnew_sys::prefetch(&raw const *self.record as usize, 1);
+        opnew_sys::prefetch(self.start(), 2);
     }
 }
 

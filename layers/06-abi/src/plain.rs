@@ -1,23 +1,31 @@
-//! opnew's heap, with none of the production library's modes.
+//! opnew's heap, with no modes and no host.
 
+use crate::{Backend, Release, Request, glibc};
 use core::ptr::NonNull;
-use opnew_abi::{Backend, Release, Request, glibc};
 use opnew_heap::Owned;
 
-pub struct Heap;
+pub struct Plain;
 
-impl Backend for Heap {
+impl Backend for Plain {
     #[inline(always)]
     fn allocate(request: Request) -> Option<NonNull<u8>> {
-        let allocate =
-            if request.zeroed { opnew_heap::allocate_zeroed } else { opnew_heap::allocate };
-        allocate(request.size, request.align.max(1))
+        let (size, align) = (request.size, request.align.max(1));
+        if request.zeroed {
+            opnew_heap::allocate_zeroed(size, align)
+        } else {
+            opnew_heap::allocate(size, align)
+        }
     }
 
     #[inline(always)]
     unsafe fn release(block: NonNull<u8>, _: Release) {
         // SAFETY: the caller owns the block, and it goes back to whoever made it.
-        unsafe { Owned::find(block).map_or_else(|| glibc::release(block), |owned| owned.release()) }
+        unsafe {
+            match Owned::find(block) {
+                Some(owned) => owned.release(),
+                None => glibc::release(block),
+            }
+        }
     }
 
     #[inline]
