@@ -52,6 +52,18 @@ fn sixty_four_threads_are_counted_exactly() {
 }
 
 #[test]
+fn threads_are_found_in_a_pid_namespace_that_shows_the_outer_proc() {
+    let flags = ["--user", "--map-root-user", "--pid", "--fork"];
+    if !Run::new("unshare").args(flags).arg("true").output().status.success() {
+        return eprintln!("skipped: this machine allows no namespaces");
+    }
+    let program = correct_program().compile();
+    let case = [program.to_str().unwrap(), "stack_of_thread_that_blocks_signals"];
+    let words = [&flags[..], &case].concat();
+    check(&[], "unshare".as_ref(), &words).is_clean();
+}
+
+#[test]
 fn a_long_list_is_scanned_without_recursion() {
     let program = program(&["scale"]).compile();
     assert_eq!(

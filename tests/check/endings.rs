@@ -34,6 +34,19 @@ fn damage_is_found_however_the_process_ends() {
 }
 
 #[test]
+fn sigterm_ends_a_process_whose_record_is_full() {
+    let filler = "0".repeat(1900);
+    let script = ["--fsize=4096", "sh", "-c", "kill $$; sleep 1; echo survived", &filler];
+    assert_eq!(check(&[], "prlimit".as_ref(), &script).outcome.stdout, "");
+}
+
+#[test]
+fn a_record_can_be_read_whatever_the_umask() {
+    let script = r#"umask 777; sh -c 'stat -c %a "$OPNEW_RECORD_DIR"/*' | sort -u"#;
+    assert_eq!(check(&[], "sh".as_ref(), &["-c", script]).outcome.stdout, "600\n");
+}
+
+#[test]
 fn a_damaged_block_can_be_lost_too() {
     let checked = check(&[], &endings(), &["ends_with_damaged_block_lost"]);
     let kinds: Vec<_> = checked.findings().iter().map(|finding| &finding["kind"]).collect();

@@ -83,6 +83,16 @@ fn every_rerun_gets_the_same_input() {
 }
 
 #[test]
+fn a_file_on_standard_input_stays_a_file() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, "nny").unwrap();
+    let redirect = Run::new("sh").args(["-c", r#"exec "$@" < "$0""#]).arg(file.path());
+    let run =
+        program(Toolchain::Gcc).arg("seek").wrapped_in(&Run::opnew(["check"]).args(EACH).arg("--"));
+    run.wrapped_in(&redirect).exits(FOUND).says("error[leak]");
+}
+
+#[test]
 fn a_finding_that_needs_no_failure_is_blamed_on_none() {
     let (outcome, report) =
         check_json(&EACH, &Run::new(crate::mistakes()).args(["invalid", "twice"]));

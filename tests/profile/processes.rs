@@ -1,7 +1,7 @@
 //! Process trees, bad endings, snapshots, and what happens to an earlier profile.
 
 use crate::support::{Mark, Stored, build, case, json, list, number, report, sum};
-use opnew_testkit::{Build, Link, Run};
+use opnew_testkit::{Build, Link, Run, scratch};
 use serde_json::Value;
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
@@ -218,6 +218,21 @@ fn forked_children_each_draw_their_own_samples() {
             .iter()
             .any(|child| child["allocations"] != report["processes"][1]["allocations"])
     );
+}
+
+#[test]
+fn a_threaded_process_keeps_its_descriptors_and_shows_its_resident_memory() {
+    let report = Stored::of(case("processes.cpp", &["reopen"])).json();
+    assert!(number(&report["processes"][0]["peak_resident_bytes"]) >= 60 << 20);
+}
+
+#[test]
+fn a_fiber_with_eight_kilobytes_of_stack_can_allocate() {
+    let folder = scratch();
+    for tool in ["profile", "check"] {
+        let run = case("processes.cpp", &["small-fiber"]).wrapped_in(&Run::opnew([tool, "--"]));
+        run.dir(&folder).env("LD_BIND_NOW", "1").succeeds();
+    }
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use crate::support::case;
 use opnew_testkit::{Run, scratch};
+use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
@@ -28,6 +29,26 @@ fn a_signal_arrives_once_whether_it_is_sent_to_the_command_or_to_its_group() {
         }
         child.stdin.take().unwrap().write_all(b"x").unwrap();
         assert!(child.wait().unwrap().code().is_some());
+    }
+}
+
+#[test]
+fn a_hangup_reaches_the_program_when_the_command_leads_the_session() {
+    let folder = scratch();
+    for tool in TOOLS {
+        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+        let master = openpt(flags).unwrap();
+        let terminal = unlockpt(&master).and_then(|()| ioctl_tiocgptpeer(&master, flags)).unwrap();
+        let script = "trap 'kill $!; echo hangup' HUP; sleep 20 & echo ready; wait";
+        let run = Run::under([tool], "sh").args(["-c", script]).dir(&folder);
+        let mut command = run.wrapped_in(&Run::new("setsid").arg("--ctty")).command();
+        command.stdin(terminal).stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut child = command.spawn().unwrap();
+        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+        assert_eq!(lines.next().unwrap(), "ready");
+        drop(master);
+        assert_eq!(lines.next().as_deref(), Some("hangup"), "{tool}");
+        child.wait().unwrap();
     }
 }
 

@@ -77,11 +77,19 @@ impl Pages {
     pub unsafe fn discard(self) {
         // SAFETY: the caller's promise.
         unsafe {
-            if mm::madvise(self.pointer(), self.length, Advice::LinuxDontNeed).is_err() {
-                // The kernel refuses for pages locked by `mlock`.
+            if !self.try_discard() {
                 self.pointer().cast::<u8>().write_bytes(0, self.length);
             }
         }
+    }
+
+    /// As [`Pages::discard`], but fails for pages that are locked by `mlock`.
+    ///
+    /// # Safety
+    /// As for [`Pages::discard`].
+    pub unsafe fn try_discard(self) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { mm::madvise(self.pointer(), self.length, Advice::LinuxDontNeed) }.is_ok()
     }
 
     /// Changes the length, moving the pages if need be. Fails if they span several mappings.

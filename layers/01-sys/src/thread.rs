@@ -39,6 +39,11 @@ impl BlockedSignals {
     pub fn all_but(mask: u64) -> Self {
         Self(swap_signal_mask(!mask))
     }
+
+    /// The mask that comes back afterwards.
+    pub fn former(&self) -> u64 {
+        self.0
+    }
 }
 
 impl Drop for BlockedSignals {
@@ -47,7 +52,8 @@ impl Drop for BlockedSignals {
     }
 }
 
-fn swap_signal_mask(mask: u64) -> u64 {
+/// Sets the calling thread's mask, and returns the former one.
+pub fn swap_signal_mask(mask: u64) -> u64 {
     let mut old = 0u64;
     let (new_at, old_at) = (&raw const mask as usize, &raw mut old as usize);
     let arguments = [libc::SIG_SETMASK as usize, new_at, old_at, size_of::<u64>()];

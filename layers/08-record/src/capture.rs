@@ -6,8 +6,9 @@ use arrayvec::ArrayVec;
 use opnew_format::StackId;
 use opnew_unwind::{Frame, Step, Walker};
 
-/// Up to this depth a walk takes small buffers, for it may run on a fiber's small stack.
-const SHALLOW: usize = 40;
+/// The tools' usual depths get buffers no larger than they need, for a fiber's stack may be small.
+const SHALLOW: usize = 24;
+const DEEP: usize = 68;
 /// Enough to get out of `abort` and `std::terminate`, and see who called them.
 const LEAST_CRASH_DEPTH: usize = 16;
 
@@ -31,6 +32,7 @@ pub unsafe fn capture_from(start: Frame) -> StackId {
         unsafe {
             memo::recall(start).unwrap_or_else(|vacancy| match depth() {
                 ..=SHALLOW => learn::<SHALLOW>(start, vacancy),
+                deep if deep <= DEEP => learn::<DEEP>(start, vacancy),
                 _ => learn::<MAX_DEPTH>(start, vacancy),
             })
         }

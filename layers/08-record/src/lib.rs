@@ -30,5 +30,5 @@ pub use index::{Index, mix};
 pub use mapping::map_once;
 pub use maps::MapsLine;
 pub use per_process::PerProcess;
-pub use recorder::{Recorder, current};
+pub use recorder::{Recorder, current, is_busy};
 pub use stacks::{MAX_DEPTH, cut_new_stacks, depth, frames, intern, set_depth};

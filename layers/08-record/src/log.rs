@@ -36,7 +36,10 @@ impl Log {
         let file_length = FILE_LENGTH.min(limit / PAGE * PAGE);
         let directory = fs::open(directory, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok()?;
         let flags = OFlags::RDWR | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-        let file = fs::openat(&directory, name, flags, Mode::RUSR | Mode::WUSR).ok()?;
+        let mode = Mode::RUSR | Mode::WUSR;
+        let file = fs::openat(&directory, name, flags, mode).ok()?;
+        // Whatever the program's umask.
+        let _ = fs::fchmod(&file, mode);
         // The mapping keeps the lock, which tells the command that the record may still change.
         let _ = fs::flock(&file, FlockOperation::LockExclusive);
         fs::ftruncate(&file, file_length as u64).ok()?;

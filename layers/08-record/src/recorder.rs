@@ -34,6 +34,11 @@ pub fn current() -> &'static Recorder {
     recorder
 }
 
+/// Whether the caller is a signal handler that has interrupted the recorder, which then refuses it.
+pub fn is_busy() -> bool {
+    inside::get() != 0
+}
+
 /// Writes a process's record. Every method may be called from a signal handler; one that has
 /// interrupted its own thread in here fails instead of waiting.
 pub struct Recorder {
@@ -106,7 +111,7 @@ impl Recorder {
         &self,
         change: impl FnOnce(&mut Writer) -> Option<R>,
     ) -> Option<R> {
-        if inside::get() != 0 {
+        if is_busy() {
             return None;
         }
         inside::set(1);

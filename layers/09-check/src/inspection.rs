@@ -20,7 +20,7 @@ pub struct Inspection {
     /// The signal that set it off, or zero.
     pub signal: i32,
     pub stack: StackId,
-    /// The process will not run on.
+    /// The program will not run on.
     pub is_final: bool,
 }
 
@@ -51,18 +51,12 @@ impl Inspection {
     fn run_here(self, scans: &mut u32) {
         let generation = opnew_record::current().generation();
         let own = self.leaks_from.filter(|_| settings().leaks);
-        thread::publish_totals();
-        let is_idle = totals().allocations.load(Relaxed) + totals().releases.load(Relaxed) == 0;
-        // Most forked children only go on to `exec`, and have no block of their own.
-        if is_idle && !self.is_final && own.is_none() {
-            return;
-        }
         // Nothing is written until the threads go on, for one may hold the record's lock.
         let world = World::stop(self.is_final);
         if !world.is_whole {
             totals().note(Gap::ThreadNotStopped);
         }
-        thread::publish_totals();
+        let is_idle = is_idle();
         // The sweep comes second: its list of damaged blocks would keep them alive.
         let survey = own.and_then(|own| {
             if is_idle { Some(Survey::default()) } else { survey(&world, own, generation) }
@@ -79,6 +73,12 @@ impl Inspection {
             }
         }
     }
+}
+
+/// Whether this process has not used the heap. Brings the record's totals up to date.
+pub fn is_idle() -> bool {
+    thread::publish_totals();
+    totals().allocations.load(Relaxed) + totals().releases.load(Relaxed) == 0
 }
 
 fn survey(world: &World, own: Standing, generation: u32) -> Option<Survey> {

@@ -37,6 +37,7 @@ mod scratch;
 mod shared;
 pub mod signals;
 mod site;
+mod sleep;
 mod stack;
 mod thread;
 pub mod throws;

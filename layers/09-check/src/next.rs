@@ -6,12 +6,18 @@ use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 /// The next definition of a function in the loader's search order.
 pub struct Next {
     name: &'static CStr,
+    version: Option<&'static CStr>,
     address: AtomicUsize,
 }
 
 impl Next {
     pub const fn new(name: &'static CStr) -> Self {
-        Self { name, address: AtomicUsize::new(0) }
+        Self { name, version: None, address: AtomicUsize::new(0) }
+    }
+
+    /// For a function that glibc has several of. Before 2.36, `dlsym` finds the oldest.
+    pub const fn version(self, version: &'static CStr) -> Self {
+        Self { version: Some(version), ..self }
     }
 
     /// The first call takes the loader's lock. Zero if there is no such function.
@@ -42,8 +48,13 @@ impl Next {
 
     #[cold]
     fn look_up(&self) -> usize {
+        let name = self.name.as_ptr();
         // SAFETY: looks a name up, and nothing more.
-        let address = unsafe { libc::dlsym(libc::RTLD_NEXT, self.name.as_ptr()) } as usize;
+        let address = unsafe {
+            let of_version = |version: &CStr| libc::dlvsym(libc::RTLD_NEXT, name, version.as_ptr());
+            let next = libc::dlsym(libc::RTLD_NEXT, name);
+            self.version.filter(|_| next == of_version(c"GLIBC_2.2.5")).map_or(next, of_version)
+        } as usize;
         self.address.store(address, Relaxed);
         address
     }

@@ -6,7 +6,7 @@ use core::fmt::Write;
 use core::mem::MaybeUninit;
 use core::ops::Range;
 
-use arrayvec::ArrayString;
+use arrayvec::{ArrayString, ArrayVec};
 use opnew_format::RECORD_EXTENSION;
 use opnew_record::MapsLine;
 use rustix::fd::OwnedFd;
@@ -59,14 +59,30 @@ pub fn is_traced() -> bool {
     tracer.is_some_and(|tracer| tracer != 0)
 }
 
+fn read_of_thread(thread: u32, file: &str) -> Option<Vec<u8>> {
+    let mut path = ArrayString::<40>::new();
+    write!(path, "/proc/self/task/{thread}/{file}\0").ok()?;
+    read(CStr::from_bytes_with_nul(path.as_bytes()).ok()?)
+}
+
+/// The number of the system call that a thread waits in, its six arguments, and the thread's stack
+/// pointer and instruction pointer.
+pub fn blocked_call(thread: u32) -> Option<[usize; 9]> {
+    let text = read_of_thread(thread, "syscall")?;
+    let parse = |field: &str| match field.strip_prefix("0x") {
+        Some(digits) => usize::from_str_radix(digits, 16).ok(),
+        None => field.parse().ok(),
+    };
+    let fields = core::str::from_utf8(&text).ok()?.split_whitespace().map_while(parse);
+    fields.take(9).collect::<ArrayVec<_, 9>>().into_inner().ok()
+}
+
 /// Two kinds of thread are listed but take no signals: a main thread that has called
 /// `pthread_exit`, and the kernel's workers for `io_uring`.
 pub fn runs_no_code(thread: u32) -> bool {
     const IO_WORKER: usize = 0x10;
     let answer = || {
-        let mut path = ArrayString::<40>::new();
-        write!(path, "/proc/self/task/{thread}/stat\0").ok()?;
-        let text = read(CStr::from_bytes_with_nul(path.as_bytes()).ok()?)?;
+        let text = read_of_thread(thread, "stat")?;
         let after_name = text.rsplit(|&byte| byte == b')').next()?.trim_ascii();
         let mut fields = after_name.split(|&byte| byte == b' ');
         Some(fields.next()? == b"Z" || number(fields.nth(5)?)? & IO_WORKER != 0)
@@ -86,6 +102,10 @@ pub fn container_memory() -> Option<usize> {
 
 /// The calling thread may be left out.
 pub fn thread_ids() -> Option<Vec<u32>> {
+    // A `/proc` that was mounted in another PID namespace lists that one's numbers.
+    let mut link = [0; 16];
+    let length = rustix::fs::readlinkat_raw(rustix::fs::CWD, c"/proc/self", &mut link).ok()?;
+    (number(&link[..length])? == crate::signals::process_id() as usize).then_some(())?;
     with_file(c"/proc/self/task", other_threads_in)
 }
 

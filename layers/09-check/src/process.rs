@@ -7,7 +7,7 @@ use opnew_format::check::Gap;
 use opnew_sys::clock;
 use opnew_unwind::{Frame, Walker};
 
-use crate::inspection::Inspection;
+use crate::inspection::{Inspection, is_idle};
 use crate::memory::WORD;
 use crate::thread::Thread;
 use crate::world::Standing;
@@ -107,8 +107,9 @@ pub fn before_exec(name: &CStr, is_searched: bool) {
     if !exec::can_start(name, is_searched) {
         return;
     }
-    if owns_memory() {
-        Inspection { leaks_from: None, signal: 0, stack: opnew_record::capture(), is_final: false }
+    // Most forked children only go on to `exec`, and have no block of their own.
+    if owns_memory() && !is_idle() {
+        Inspection { leaks_from: None, signal: 0, stack: opnew_record::capture(), is_final: true }
             .run();
     }
     exec::note(name, signals::process_id(), clock::now());

@@ -22,6 +22,7 @@ pub enum Lock {
     Store,
     HeldMappings,
     Inspector,
+    Code,
     Findings,
     Throws,
 }

@@ -137,7 +137,7 @@ impl Thread {
             let thread = follow(&CURSOR).or_else(|| follow(&NEWEST))?;
             CURSOR.store(thread.older.load(Relaxed), Release);
             let owner = thread.id.load(Relaxed);
-            let has_ended = thread.generation() == generation && !signals::send(owner, 0);
+            let has_ended = thread.generation() == generation && !signals::exists(owner);
             (has_ended && thread.id.compare_exchange(owner, id, AcqRel, Relaxed).is_ok())
                 .then_some(thread)
         })

@@ -1,13 +1,13 @@
 //! Stops every other thread, without `ptrace`.
 //!
-//! The signal is the one that glibc keeps for `setuid`. A program can neither block it nor wait
-//! for it, so it reaches even a thread that has asked for no signals at all.
+//! The signal is the one that glibc keeps for `setuid`. A program cannot block it, so it reaches
+//! even a thread that has asked for no signals at all.
 
 use alloc::vec::Vec;
 use core::ffi::{c_int, c_void};
 use core::ptr::null_mut;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize};
 use core::time::Duration;
 
 use libc::{siginfo_t, ucontext_t};
@@ -15,9 +15,10 @@ use opnew_sys::clock;
 use opnew_sys::syscall::syscall;
 use opnew_unwind::{Frame, Module, Walker};
 use rustix::io::Errno;
-use rustix::thread::futex;
+use rustix::thread::{Timespec, futex, nanosleep};
 
 use crate::scratch::TryPush;
+use crate::sleep::{self, Sleep};
 use crate::stack::OwnStack;
 use crate::{proc, signals, thread};
 
@@ -27,8 +28,11 @@ const SA_RESTORER: usize = 0x0400_0000;
 /// The bytes under the stack pointer that a leaf function may use.
 const RED_ZONE: usize = 128;
 
-/// The process is ending, so a thread that was woken from its sleep is not let go.
-static IS_FINAL: AtomicU32 = AtomicU32::new(0);
+/// How long a thread that cannot be put back to sleep is held while the process ends. It could
+/// run among destroyed statics, but the last exit handlers may also be waiting for it.
+const HOLD: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
+
+static IS_FINAL: AtomicBool = AtomicBool::new(false);
 static PARKED: AtomicPtr<Parked> = AtomicPtr::new(null_mut());
 static GLIBC_HANDLER: AtomicUsize = AtomicUsize::new(0);
 
@@ -108,7 +112,7 @@ impl World {
     /// One thread at a time may call this.
     pub fn stop(is_final: bool) -> Self {
         PARKED.store(null_mut(), Relaxed);
-        IS_FINAL.store(is_final.into(), Relaxed);
+        IS_FINAL.store(is_final, Relaxed);
         let mut world = Self { is_whole: true };
         let mut asked = Vec::new();
         let mut deadline = clock::now() + PATIENCE;
@@ -122,10 +126,7 @@ impl World {
                 world.is_whole &= running == Some(0);
                 break;
             }
-            let _ = rustix::thread::nanosleep(&rustix::thread::Timespec {
-                tv_sec: 0,
-                tv_nsec: 100_000,
-            });
+            let _ = nanosleep(&Timespec { tv_sec: 0, tv_nsec: 100_000 });
         }
         world
     }
@@ -149,7 +150,7 @@ impl World {
         let mut running = 0;
         for id in ids.into_iter().filter(|id| stopped.binary_search(id).is_err()) {
             let will_stop = match asked.binary_search_by_key(&id, |&(id, _)| id) {
-                Ok(place) => asked[place].1 && signals::send(id, 0) && !proc::runs_no_code(id),
+                Ok(place) => asked[place].1 && signals::exists(id) && !proc::runs_no_code(id),
                 Err(place) => {
                     let sent = ask_to_stop(id);
                     // A thread runs on if the queue of signals is full.
@@ -190,14 +191,26 @@ fn parked() -> impl Iterator<Item = &'static Parked> {
     }
 }
 
+/// A `siginfo_t`. The kernel carries its first 48 bytes, and only reads those before `sleep`.
+#[repr(C)]
+struct Request {
+    signal: c_int,
+    error: c_int,
+    code: c_int,
+    sender: [u32; 3],
+    sleep: Sleep,
+    rest: [u64; 11],
+}
+
 /// Queues the signal, which tells it from glibc's, sent by `tgkill`.
 fn ask_to_stop(id: u32) -> Result<usize, Errno> {
+    const { assert!(size_of::<Request>() == size_of::<siginfo_t>()) };
     install_handler();
-    let mut info = [0; size_of::<siginfo_t>() / 4];
-    (info[0], info[2]) = (STOP_SIGNAL, libc::SI_QUEUE);
+    let (signal, code, sleep) = (STOP_SIGNAL, libc::SI_QUEUE, Sleep::of(id));
+    let request = Request { signal, error: 0, code, sender: [0; _], sleep, rest: [0; _] };
     let arguments =
-        [signals::process_id() as usize, id as usize, STOP_SIGNAL as usize, info.as_ptr() as usize];
-    // SAFETY: `info` has the layout of a `siginfo_t`.
+        [signals::process_id() as usize, id as usize, signal as usize, &raw const request as usize];
+    // SAFETY: a request has the layout of a `siginfo_t`.
     unsafe { syscall(libc::SYS_rt_tgsigqueueinfo, arguments) }
 }
 
@@ -220,8 +233,8 @@ fn install_handler() {
 
 extern "C" fn park(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel passes both, and they last until the handler returns.
-    let (code, registers) = unsafe { ((*info).si_code, &*context.cast::<ucontext_t>()) };
-    if code != libc::SI_QUEUE {
+    let (request, registers) = unsafe { (&*info.cast::<Request>(), &*context.cast()) };
+    if request.code != libc::SI_QUEUE {
         // SAFETY: what was installed for this signal before.
         return unsafe {
             signals::call_handler(GLIBC_HANDLER.load(Relaxed), signal, info, context)
@@ -241,9 +254,10 @@ extern "C" fn park(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
     while joined.is_ok() && entry.released.load(Acquire) == 0 {
         let _ = futex::wait(&entry.released, futex::Flags::PRIVATE, 0, None);
     }
-    // A sleep that ended early could set the thread running among destroyed statics.
-    let was_woken = registers.uc_mcontext.gregs[libc::REG_RAX as usize] == -i64::from(libc::EINTR);
-    while was_woken && IS_FINAL.load(Relaxed) == 1 {
-        let _ = futex::wait(&IS_FINAL, futex::Flags::PRIVATE, 1, None);
+    // SAFETY: the scan no longer reads the context.
+    let registers = unsafe { &mut *context.cast() };
+    let is_woken = sleep::was_interrupted(registers) && !request.sleep.resume(registers);
+    if is_woken && IS_FINAL.load(Relaxed) {
+        let _ = nanosleep(&HOLD);
     }
 }

@@ -9,8 +9,8 @@ use opnew_sys::clock;
 
 nexts!(
     PTHREAD_CREATE = c"pthread_create",
-    POSIX_SPAWN = c"posix_spawn",
-    POSIX_SPAWNP = c"posix_spawnp"
+    POSIX_SPAWN = c"posix_spawn" @ c"GLIBC_2.15",
+    POSIX_SPAWNP = c"posix_spawnp" @ c"GLIBC_2.15"
 );
 
 #[repr(C)]

@@ -3,8 +3,8 @@
 
 /// Names the definitions that a module's exports stand in front of, and lists them in `NEXT`.
 macro_rules! nexts {
-    ($($name:ident = $symbol:literal),*) => {
-        $(static $name: opnew_check::Next = opnew_check::Next::new($symbol);)*
+    ($($name:ident = $symbol:literal $(@ $version:literal)?),*) => {
+        $(static $name: opnew_check::Next = opnew_check::Next::new($symbol)$(.version($version))?;)*
         pub static NEXT: &[&opnew_check::Next] = &[$(&$name),*];
     };
 }

@@ -8,6 +8,7 @@ use opnew_check::{Next, signals};
 nexts!(
     SIGNAL = c"signal",
     SYSV_SIGNAL = c"__sysv_signal",
+    SIGSET = c"sigset",
     SIGPROCMASK = c"sigprocmask",
     PTHREAD_SIGMASK = c"pthread_sigmask",
     SIGWAIT = c"sigwait",
@@ -17,7 +18,7 @@ nexts!(
 
 unsafe fn set_handler(next: &Next, number: c_int, handler: usize) -> usize {
     type SetHandler = unsafe extern "C" fn(c_int, usize) -> usize;
-    // SAFETY: both forms of `signal` have this signature, and the caller answers for the call.
+    // SAFETY: every form of `signal` has this signature, and the caller answers for the call.
     let old = unsafe { core::mem::transmute::<usize, SetHandler>(next.address())(number, handler) };
     signals::after_change(number, old)
 }
@@ -52,17 +53,21 @@ unsafe extern "C" fn sigaction(
     unsafe { signals::set_action(number, new, old) }
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn signal(number: c_int, handler: usize) -> usize {
-    // SAFETY: the caller's promise.
-    unsafe { set_handler(&SIGNAL, number, handler) }
+macro_rules! handler_setters {
+    ($($next:ident: $($name:ident),+;)*) => {$($(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name(number: c_int, handler: usize) -> usize {
+            // SAFETY: the caller's promise.
+            unsafe { set_handler(&$next, number, handler) }
+        }
+    )+)*};
 }
 
-/// What `signal` means in strict ISO C.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn __sysv_signal(number: c_int, handler: usize) -> usize {
-    // SAFETY: the caller's promise.
-    unsafe { set_handler(&SYSV_SIGNAL, number, handler) }
+// The names in one row are aliases in glibc. The second row is `signal` in strict ISO C.
+handler_setters! {
+    SIGNAL: signal, bsd_signal, ssignal;
+    SYSV_SIGNAL: __sysv_signal, sysv_signal;
+    SIGSET: sigset;
 }
 
 #[unsafe(no_mangle)]

@@ -34,8 +34,10 @@ impl<'a> CheckedRun<'a> {
         let supervision =
             Supervision { own_signal: settings.leak_signal, ..Supervision::waiting(waits_for_all) };
         let interval = watcher.interval();
-        let status =
-            program.supervise_while(command, supervision, interval, || watcher.look(observer))?;
+        let status = program.supervise_while(command, supervision, || {
+            watcher.look(observer);
+            interval
+        })?;
         watcher.resume_stopped();
         Ok((status, directory.read_all().context("cannot read the checker's records")?))
     }

@@ -1,12 +1,13 @@
 //! The program starts with the signal dispositions and mask that this command was started with.
 
+use opnew_sys::thread::{BlockedSignals, signal_bit, swap_signal_mask};
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-/// Bit `n - 1` is set if signal `n` was ignored at start, as `nohup` arranges for `SIGHUP`.
+/// The signals that were ignored at start, as `nohup` arranges for `SIGHUP`.
 static IGNORED: AtomicU64 = AtomicU64::new(0);
 static BLOCKED: AtomicU64 = AtomicU64::new(0);
 
@@ -23,32 +24,17 @@ extern "C" fn note_inherited() {
             libc::sigaction(signal, std::ptr::null(), &mut action);
             action.sa_sigaction
         };
-        IGNORED.fetch_or(u64::from(handler == libc::SIG_IGN) << (signal - 1), Relaxed);
+        IGNORED.fetch_or(if handler == libc::SIG_IGN { signal_bit(signal) } else { 0 }, Relaxed);
     }
-    BLOCKED.store(change_mask(libc::SIG_BLOCK, 0), Relaxed);
-}
-
-/// Returns the calling thread's earlier mask.
-fn change_mask(how: i32, mask: u64) -> u64 {
-    let mut old = 0u64;
-    // SAFETY: both pointers lead to masks of the size given.
-    unsafe { libc::syscall(libc::SYS_rt_sigprocmask, how, &mask, &mut old, size_of::<u64>()) };
-    old
+    BLOCKED.store(BlockedSignals::all().former(), Relaxed);
 }
 
 pub fn unblock_all() {
-    change_mask(libc::SIG_SETMASK, 0);
-}
-
-pub fn with_all_blocked<T>(work: impl FnOnce() -> T) -> T {
-    let old = change_mask(libc::SIG_SETMASK, u64::MAX);
-    let result = work();
-    change_mask(libc::SIG_SETMASK, old);
-    result
+    swap_signal_mask(0);
 }
 
 fn was_ignored(signal: i32) -> bool {
-    IGNORED.load(Relaxed) >> (signal - 1) & 1 == 1
+    IGNORED.load(Relaxed) & signal_bit(signal) != 0
 }
 
 pub fn inherit(command: &mut Command) {
@@ -62,7 +48,7 @@ pub fn inherit(command: &mut Command) {
             for signal in (1..=64).filter(|&signal| was_ignored(signal)) {
                 libc::signal(signal, libc::SIG_IGN);
             }
-            change_mask(libc::SIG_SETMASK, BLOCKED.load(Relaxed));
+            swap_signal_mask(BLOCKED.load(Relaxed));
             Ok(())
         });
     }

@@ -36,20 +36,19 @@ impl Supervision {
 }
 
 impl Program {
-    /// As [`Program::supervise`], and calls `meanwhile` at each `interval`.
+    /// As [`Program::supervise`], and calls `meanwhile` at once, and again after each pause that it asks for.
     pub fn supervise_while(
         &self,
         command: Command,
         supervision: Supervision,
-        interval: Duration,
-        mut meanwhile: impl FnMut(),
+        mut meanwhile: impl FnMut() -> Duration,
     ) -> anyhow::Result<ExitStatus> {
         let (ended, end) = mpsc::channel();
         std::thread::scope(|scope| {
             scope.spawn(move || ended.send(self.supervise(command, supervision)));
             loop {
-                match end.recv_timeout(interval) {
-                    Err(RecvTimeoutError::Timeout) => meanwhile(),
+                match end.recv_timeout(meanwhile()) {
+                    Err(RecvTimeoutError::Timeout) => {}
                     outcome => return outcome?,
                 }
             }
@@ -81,9 +80,12 @@ impl Program {
             }
             let received: Vec<_> = signals.wait().filter(|sent| sent.signal != SIGCHLD).collect();
             let unseen = witness.unseen(received.iter().map(|sent| sent.signal).collect());
-            // The terminal's signals have no sender, and reach the child by themselves.
-            for sent in received.iter().filter(|sent| sent.process.is_some()) {
-                if unseen.contains(&sent.signal) || getpgid(Some(child)) != Ok(getpgrp()) {
+            for sent in &received {
+                // With no witness: a signal without a sender is the terminal's, for the whole group.
+                let is_own = unseen
+                    .as_ref()
+                    .map_or(sent.process.is_some(), |unseen| unseen.contains(&sent.signal));
+                if is_own || getpgid(Some(child)) != Ok(getpgrp()) {
                     send(child, sent.signal);
                 }
             }

@@ -3,7 +3,7 @@
 //! The first kind has reached the program already. The kernel does not say which kind a signal is,
 //! so an idle process in the group holds on to every signal that it gets.
 
-use super::signals::with_all_blocked;
+use opnew_sys::thread::{BlockedSignals, signal_bit};
 use std::process::{Child, Command, Stdio};
 
 pub struct Witness {
@@ -18,25 +18,23 @@ impl Witness {
     }
 
     /// Those of `signals` that it has not had too. The kernel serves a group's newest members first.
-    pub fn unseen(&mut self, mut signals: Vec<i32>) -> Vec<i32> {
-        let asked = signals.iter().fold(0, |mask, &signal| mask | bit(signal));
+    /// `None` if it cannot tell.
+    pub fn unseen(&mut self, mut signals: Vec<i32>) -> Option<Vec<i32>> {
+        self.holder.0.as_ref()?;
+        let asked = signals.iter().fold(0, |mask, &signal| mask | signal_bit(signal));
         let held = self.holder.pending();
-        signals.retain(|&signal| (held | self.inherited) & bit(signal) == 0);
+        signals.retain(|&signal| (held | self.inherited) & signal_bit(signal) == 0);
         if held & asked != 0 {
             // Only a new holder can tell whether the same signal comes again.
             let old = std::mem::replace(&mut self.holder, Holder::start());
             self.inherited |= old.pending() & !self.holder.pending();
         }
         self.inherited &= !asked;
-        signals
+        Some(signals)
     }
 }
 
-fn bit(signal: i32) -> u64 {
-    1 << (signal - 1)
-}
-
-/// `None` where there is no `cat`. Every signal then counts as this command's own.
+/// `None` where there is no `cat`.
 struct Holder(Option<Child>);
 
 impl Holder {
@@ -47,7 +45,8 @@ impl Holder {
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null());
-        Self(with_all_blocked(|| cat.spawn().ok()))
+        let _blocked = BlockedSignals::all();
+        Self(cat.spawn().ok())
     }
 
     fn pending(&self) -> u64 {

@@ -66,6 +66,11 @@ void* churn(void*) {
   }
 }
 
+void* watchdog(void*) {
+  sleep(600);
+  std::abort();
+}
+
 void expect_success(pid_t child) {
   int status;
   REQUIRE(waitpid(child, &status, 0) == child && status == 0);
@@ -268,6 +273,71 @@ CASE(failed_exec_wakes_no_thread) {
     return nullptr;
   });
   return poll(nullptr, 0, 30);
+}
+
+CASE(exec_wakes_no_thread) {
+  for (int i = 0; i < 8; ++i) start(watchdog);
+  usleep(20000);
+  return execl("/bin/true", "true", nullptr);
+}
+
+// The last handler runs after the checker's, and needs a thread that sleeps at that time.
+CASE(exit_waits_for_sleeping_thread) {
+  static pthread_t sleeper = start([](void*) -> void* {
+    while (!ready) REQUIRE(usleep(50000) == 0);
+    return nullptr;
+  });
+  cookie_io_functions_t joining = {};
+  joining.write = [](void*, const char*, std::size_t length) -> ssize_t {
+    ready = true;
+    return pthread_join(sleeper, nullptr) == 0 ? length : 0;
+  };
+  usleep(10000);
+  return std::fputs("flushed at exit", fopencookie(nullptr, "w", joining)) < 0;
+}
+
+CASE(scan_on_demand_wakes_no_thread) {
+  pthread_t sleeper = start([](void*) -> void* { return poll(nullptr, 0, 200) == 0 ? nullptr : map(1); });
+  usleep(20000);
+  if (std::getenv("OPNEW_CHECK")) raise(62);
+  void* woken;
+  return pthread_join(sleeper, &woken) != 0 || woken;
+}
+
+CASE(thread_waits_for_every_bit) {
+  start_and_await([](void*) -> void* {
+    sigset_t all;
+    std::memset(&all, 0xff, sizeof all);
+    for (ready = true;;) sigwaitinfo(&all, nullptr);
+  });
+  return usleep(10000);
+}
+
+CASE(locked_memory) {
+  void* secret = hide(std::malloc(64));
+  REQUIRE(mlock(secret, 64) == 0);
+  std::free(secret);
+  // Only a privileged process may lock as much as the checker maps.
+  if (geteuid() == 0 && mlockall(MCL_FUTURE | MCL_ONFAULT) == 0) std::free(hide(std::malloc(300000)));
+  return 0;
+}
+
+// The scan's own memory lands in holes just above a mapping that is full of pointers.
+CASE(holes_beside_a_table) {
+  for (int i = 0; i < 3000; ++i) map(4096);
+  auto* area = static_cast<char*>(map(2000 * 4096));
+  auto* table = reinterpret_cast<void**>(area + 1000 * 4096);
+  for (int i = 0; i < 8192; ++i) table[i] = std::malloc(16);
+  return munmap(table + 8192, 4 * 4096) | munmap(area + 1500 * 4096, 4096);
+}
+
+CASE(older_forms_of_signal) {
+  kept = std::malloc(1);
+  for (const char* name : {"sigset", "bsd_signal", "ssignal", "sysv_signal"}) {
+    auto set = reinterpret_cast<decltype(&signal)>(dlsym(RTLD_DEFAULT, name));
+    REQUIRE(set(SIGTERM, SIG_IGN) == SIG_DFL && set(SIGTERM, SIG_DFL) == SIG_IGN);
+  }
+  return 0;
 }
 
 CASE(signal_ends_sigsuspend) {

@@ -54,6 +54,7 @@ void step(const char* name) {
     pthread_mutex_unlock(&lock);
   }
   if (!strcmp(name, "input") && getchar() == 'y') Pair pair;
+  if (!strcmp(name, "seek") && fseek(stdin, -1, SEEK_END) == 0 && getchar() == 'y') Pair pair;
 }
 
 void wipe_stack() {

@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 #include <sys/time.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 static void* blocks[1000];
@@ -133,6 +134,30 @@ static void die_idle() {
   raise(SIGKILL);
 }
 
+// POSIX hands out the lowest free descriptor, which daemons rely on.
+static void reopen_beside_a_thread() {
+  pthread_t thread;
+  auto churn = [](void*) -> void* {
+    for (;;) std::free(keep(std::malloc(32)));
+  };
+  if (pthread_create(&thread, nullptr, churn, nullptr) != 0) std::abort();
+  void* block = keep(std::memset(keep(std::malloc(300 << 20)), 1, 64 << 20));
+  for (int i = 0; i < 500000; i++)
+    if (close(0) != 0 || dup(1) != 0) std::abort();
+  std::free(block);
+}
+
+static void small_fiber() {
+  static ucontext_t home, fiber;
+  std::free(keep(std::malloc(1)));
+  auto* stack = static_cast<char*>(mmap(nullptr, 12288, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  if (mprotect(stack, 4096, PROT_NONE) != 0 || getcontext(&fiber) != 0) std::abort();
+  fiber.uc_stack = {stack + 4096, 0, 8192};
+  fiber.uc_link = &home;
+  makecontext(&fiber, [] { std::free(keep(std::malloc(40))); }, 0);
+  swapcontext(&home, &fiber);
+}
+
 static void seal_a_page() {
   for (int i = 0; i < 4; i++) {
     if (mprotect(operator new(1 << 16, std::align_val_t(4096)), 4096, PROT_NONE) != 0) std::abort();
@@ -156,5 +181,6 @@ int main(int, char** argv) {
                          {"allocate-in-handlers", allocate_in_handlers}, {"plugins", plugins},
                          {"small-files", small_files}, {"echo-signals", echo_signals},
                          {"busy-children", busy_children}, {"die-idle", die_idle},
+                         {"reopen", reopen_beside_a_thread}, {"small-fiber", small_fiber},
                          {"seal-a-page", seal_a_page}, {"overrun", overrun_a_little}});
 }

@@ -12,6 +12,7 @@ pub use site::*;
 pub use slot::*;
 
 use crate::{Kind, StackId};
+use opnew_sys::pages::PAGE;
 use zerocopy::{FromBytes, KnownLayout};
 
 /// The mean number of bytes between two samples. Unset or 0 counts every allocation.
@@ -69,10 +70,14 @@ pub struct CatchEntry {
     pub throw: u32,
 }
 
+/// The record's root: what the command last read in the process's `statm`, or zero. A process with
+/// threads cannot read that itself, as the descriptor would get in the way of the program's.
+pub type ResidentBytes = core::sync::atomic::AtomicU64;
+
 /// From the text of `/proc/PID/statm`. Leaves out code and the record, which are backed by files.
 pub fn anonymous_resident_bytes(statm: &[u8]) -> Option<u64> {
     let mut pages =
         str::from_utf8(statm).ok()?.split(' ').skip(1).map(|field| field.parse::<u64>().ok());
     let (resident, from_files) = (pages.next()??, pages.next()??);
-    Some(resident.saturating_sub(from_files) * 4096)
+    Some(resident.saturating_sub(from_files) * PAGE as u64)
 }

@@ -33,7 +33,7 @@ pub unsafe fn raise(pages: Pages) -> bool {
         }
         let raised = mm::mprotect(pages.start as _, pages.length, MprotectFlags::empty()).is_ok();
         if raised {
-            pages.discard();
+            pages.try_discard();
         }
         raised
     }

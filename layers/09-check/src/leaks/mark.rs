@@ -7,12 +7,11 @@ use super::pointers::{Alignment, Reader};
 use super::residency::Residency;
 use super::roots::Roots;
 use crate::heap::{self, Block, Mark, PackedSlot};
-use crate::scratch::TryPush;
 
 struct Marker {
-    /// Marked, but not yet read.
+    /// Marked, but not yet read. It never grows: it may lie where a root was listed, and would move
+    /// away while that is being read.
     pending: Vec<PackedSlot>,
-    is_out_of_memory: bool,
 }
 
 impl Marker {
@@ -21,12 +20,12 @@ impl Marker {
         if block.mark() == Mark::Unseen {
             block.set_mark(Mark::Reachable);
             block.slot.prefetch();
-            self.is_out_of_memory |= self.pending.try_push(block.slot.pack()).is_none();
+            self.pending.push(block.slot.pack());
         }
     }
 
     fn read_block(&mut self, reader: &Reader, block: Block) {
-        self.pending.try_push(block.slot.pack());
+        self.pending.push(block.slot.pack());
         self.drain(reader);
     }
 
@@ -47,8 +46,8 @@ impl Marker {
 /// `None` if memory ran out.
 pub fn mark_reachable(roots: &Roots, residency: &Residency, generation: u32) -> Option<()> {
     let reader = Reader::new(residency, Alignment::Words);
-    let mut marker = Marker { pending: Vec::new(), is_out_of_memory: false };
-    marker.pending.try_reserve(1).ok()?;
+    let mut marker = Marker { pending: Vec::new() };
+    marker.pending.try_reserve_exact(live_blocks().count()).ok()?;
     // A thread that was stopped inside an allocation may hold only its slot's address.
     let held = roots.registers.iter().filter_map(|&word| reader.target(word).or(heap::find(word)));
     held.filter(|block| block.is_live()).for_each(|block| marker.reach(block));
@@ -68,5 +67,5 @@ pub fn mark_reachable(roots: &Roots, residency: &Residency, generation: u32) -> 
             .filter(|block| block.mark() == Mark::Reachable)
             .for_each(|block| marker.read_block(&reader, block));
     }
-    (!marker.is_out_of_memory).then_some(())
+    Some(())
 }

@@ -41,21 +41,23 @@ impl Roots {
         for (index, mapping) in
             mappings.iter().enumerate().filter(|(_, mapping)| may_hold_pointers(mapping))
         {
-            let mut range = mapping.range.clone();
+            let range = match mapping.backing {
+                Backing::MainStack => stacks::above_floor(mapping.range.clone(), &threads),
+                _ => mapping.range.clone(),
+            };
             let below = mappings[..index].last();
-            let guard =
-                below.filter(|below| below.range.end == range.start && below.access.is_empty());
-            if mapping.backing == Backing::MainStack {
-                range = stacks::above_floor(range, &threads);
-            } else if world.is_whole
-                && !heap::is_own(range.start)
-                && let Some(stack) =
-                    guard.and_then(|guard| ThreadStack::above(&guard.range, &range, residency))
-            {
-                roots.ranges.try_push(stack.live_part(&threads))?;
-                range.start = stack.end();
-            }
-            roots.add_outside_heap(range)?;
+            let guard = below.filter(|below| below.access.is_empty()).map(|below| &below.range);
+            let may_hold_stacks = world.is_whole && mapping.backing == Backing::Anonymous;
+            each_outside_heap(range, |mut part| {
+                while may_hold_stacks
+                    && let Some(stack) = ThreadStack::first_in(&part, guard, residency)
+                {
+                    roots.ranges.try_push(part.start..stack.range.start)?;
+                    roots.ranges.try_push(stack.live_part(&threads))?;
+                    part.start = stack.range.end;
+                }
+                roots.ranges.try_push(part)
+            })?;
         }
         Some(roots)
     }
@@ -70,20 +72,23 @@ impl Roots {
         let vectors = unsafe { machine.fpregs.as_ref() }.map(vector_registers);
         vectors.map_or(Some(()), |vectors| self.ranges.try_push(vectors))
     }
+}
 
-    /// The kernel merges neighbouring mappings, so one can be partly the checker's.
-    fn add_outside_heap(&mut self, range: Range<usize>) -> Option<()> {
-        let extent = heap::extent();
-        let mut start = range.start;
-        let overlap = range.start.max(extent.start) & !(GRANULE - 1)..range.end.min(extent.end);
-        for granule in overlap.step_by(GRANULE).filter(|&granule| heap::is_own(granule)) {
-            if start < granule {
-                self.ranges.try_push(start..granule)?;
-            }
-            start = granule + GRANULE;
+/// The kernel merges neighbouring mappings, so one can be partly the checker's.
+fn each_outside_heap(
+    range: Range<usize>,
+    mut visit: impl FnMut(Range<usize>) -> Option<()>,
+) -> Option<()> {
+    let extent = heap::extent();
+    let mut start = range.start;
+    let overlap = range.start.max(extent.start) & !(GRANULE - 1)..range.end.min(extent.end);
+    for granule in overlap.step_by(GRANULE).filter(|&granule| heap::is_own(granule)) {
+        if start < granule {
+            visit(start..granule)?;
         }
-        if start < range.end { self.ranges.try_push(start..range.end) } else { Some(()) }
+        start = granule + GRANULE;
     }
+    if start < range.end { visit(start..range.end) } else { Some(()) }
 }
 
 /// The wide registers follow the `xmm` ones, if the kernel's note in between says so.

@@ -5,7 +5,7 @@ use core::ops::Range;
 use opnew_sys::pages::PAGE;
 
 use super::residency::Residency;
-use crate::memory::{WORD, page_of, word_at};
+use crate::memory::{WORD, is_readable, page_of, word_at};
 use crate::world::Standing;
 
 const CONTROL_BLOCK_ALIGN: usize = 64;
@@ -19,30 +19,34 @@ const DISPOSED_OF: usize = 1 << 5;
 /// A stack that glibc has made for a thread, which may have ended since.
 pub struct ThreadStack {
     control_block: usize,
-    range: Range<usize>,
+    pub range: Range<usize>,
 }
 
 impl ThreadStack {
-    /// The stack at the start of `range`, just above the guard pages `guard`. The kernel may have
-    /// merged it with the mapping above, so its end is found by its control block.
-    pub fn above(
-        guard: &Range<usize>,
+    /// The lowest stack in `range`, which the kernel may have merged with its neighbours. Its guard
+    /// is the mapping `guard` below the range or, where glibc uses guard regions, a page within.
+    pub fn first_in(
         range: &Range<usize>,
+        guard: Option<&Range<usize>>,
         residency: &Residency,
     ) -> Option<Self> {
-        let mut found = None;
-        residency.each_stretch(range.clone(), |bytes| {
-            found =
-                found.or_else(|| bytes.chunks(PAGE).find_map(|page| control_block(page, guard)));
-        });
-        found.map(|control_block| Self {
-            control_block,
-            range: range.start..page_of(control_block) + PAGE,
+        const WINDOW: usize = 256 * PAGE;
+        let is_guard = |start: usize| {
+            guard.is_some_and(|guard| guard.contains(&start) && guard.end == range.start)
+                || range.contains(&start) && !is_readable(start)
+        };
+        range.clone().step_by(WINDOW).find_map(|window| {
+            let mut found = None;
+            residency.each_stretch(window..range.end.min(window + WINDOW), |bytes| {
+                found =
+                    found.or_else(|| bytes.chunks(PAGE).find_map(|page| topped_by(page, is_guard)));
+            });
+            let (start, control_block) = found?;
+            Some(Self {
+                control_block,
+                range: start.max(range.start)..page_of(control_block) + PAGE,
+            })
         })
-    }
-
-    pub fn end(&self) -> usize {
-        self.range.end
     }
 
     /// `threads` are all the threads there are, by thread pointer.
@@ -73,18 +77,20 @@ pub fn above_floor(stack: Range<usize>, threads: &[Standing]) -> Range<usize> {
     floors.min().unwrap_or(stack.start)..stack.end
 }
 
-/// glibc's `struct pthread` also holds the start and the size of the stack's mapping, side by side.
+/// The start and the control block of the stack whose last page this is.
+///
+/// glibc's `struct pthread` holds the start and the size of the stack's mapping, side by side.
 /// Their offset varies between versions, but nothing else looks like that.
-fn control_block(page: &[u8], guard: &Range<usize>) -> Option<usize> {
+fn topped_by(page: &[u8], is_guard: impl Fn(usize) -> bool) -> Option<(usize, usize)> {
     let top = page.as_ptr_range().end as usize;
-    let is_own_mapping = |[start, size]: &[[u8; WORD]; 2]| {
+    let own_start = |[start, size]: &[[u8; WORD]; 2]| {
         let [start, size] = [*start, *size].map(usize::from_ne_bytes);
-        guard.contains(&start) && start.wrapping_add(size) == top
+        (start < top && start.wrapping_add(size) == top && is_guard(start)).then_some(start)
     };
     (0..page.len()).step_by(CONTROL_BLOCK_ALIGN).find_map(|offset| {
         let (words, address) = (page[offset..].as_chunks().0, page[offset..].as_ptr() as usize);
         let points_to_itself =
             [0, 2].iter().all(|&index| words.get(index) == Some(&address.to_ne_bytes()));
-        (points_to_itself && words.array_windows().any(is_own_mapping)).then_some(address)
+        points_to_itself.then(|| Some((words.array_windows().find_map(own_start)?, address)))?
     })
 }

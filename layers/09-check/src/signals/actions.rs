@@ -11,7 +11,10 @@ use libc::{
     sigaction, siginfo_t, sigset_t,
 };
 
+use opnew_sys::thread::signal_bit;
+
 use super::{call_handler, fatal, fault, with_room};
+use crate::world::STOP_SIGNAL;
 use crate::{Next, process, settings};
 
 /// Until this is looked up, which cannot be done inside `malloc`, glibc's own serves.
@@ -117,8 +120,10 @@ pub fn after_change(signal: c_int, old_handler: usize) -> usize {
 /// says nothing of the signal for leak scans either.
 pub fn keep_deliverable(set: &sigset_t) -> sigset_t {
     let mut set = *set;
-    // SAFETY: `set` is a valid set, and so are the signals.
+    // SAFETY: `set` is a valid set, which starts with the kernel's mask, and so are the signals.
     unsafe {
+        // `sigdelset` refuses this one, but `memset` can have added it.
+        *(&raw mut set).cast::<u64>() &= !signal_bit(STOP_SIGNAL);
         if libc::sigismember(&raw const set, SIGSEGV) == 1 {
             libc::sigdelset(&raw mut set, SIGSEGV);
             if settings().leak_signal >= libc::SIGRTMIN() {

@@ -6,8 +6,8 @@ use libc::{
     SIGABRT, SIGALRM, SIGBUS, SIGFPE, SIGHUP, SIGILL, SIGINT, SIGPIPE, SIGQUIT, SIGSEGV, SIGSYS,
     SIGTERM, SIGTRAP, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ, siginfo_t, ucontext_t,
 };
+use opnew_format::StackId;
 use opnew_format::check::{CRASH, Crash};
-use opnew_format::{Location, StackId};
 use opnew_sys::syscall::syscall;
 use opnew_unwind::Module;
 
@@ -32,7 +32,7 @@ pub fn act_by_default(info: &siginfo_t, context: &'static ucontext_t) -> bool {
     let is_crash = CRASHES.contains(&signal);
     let is_final = is_crash || signal != settings().leak_signal;
     if process::owns_memory() {
-        if !is_crash && has_interrupted_recorder() && repeat_soon(signal) {
+        if !is_crash && opnew_record::is_busy() && repeat_soon(signal) {
             return false;
         }
         let stack = fault::stack_of(context);
@@ -76,11 +76,6 @@ fn write_crash(info: &siginfo_t, context: &ucontext_t, stack: StackId) {
     recorder.publish(stack);
     let crash = Crash { signal: info.si_signo, stack, address: address as u64, stack_overflow };
     recorder.append(CRASH, &[], |entry| *entry = crash);
-}
-
-/// The recorder refuses every request of a handler that has interrupted it.
-fn has_interrupted_recorder() -> bool {
-    opnew_record::current().locate(repeat_soon as *const () as usize) == Location::NONE
 }
 
 /// Has the kernel send `signal` again in a millisecond.

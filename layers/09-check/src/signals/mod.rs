@@ -11,25 +11,29 @@ use core::ffi::{c_int, c_void};
 
 use opnew_sys::syscall::syscall;
 use opnew_sys::thread::{BlockedSignals, signal_bit};
+use rustix::io::Errno;
 
 use crate::world::STOP_SIGNAL;
 
 pub(crate) use actions::start;
-pub(crate) use fault::frame_of;
+pub(crate) use fault::{frame_of, register};
 
 pub(crate) fn process_id() -> u32 {
     rustix::process::getpid().as_raw_nonzero().get() as u32
 }
 
-/// Sends a signal to a thread of this process. Zero only asks whether the thread exists.
-pub(crate) fn send(thread: u32, signal: c_int) -> bool {
+fn send(thread: u32, signal: c_int) -> Result<usize, Errno> {
     // SAFETY: no memory is involved.
     unsafe { syscall(libc::SYS_tgkill, [process_id() as usize, thread as usize, signal as usize]) }
-        .is_ok()
+}
+
+/// Whether this process has such a thread. A sandbox that refuses to tell counts as a yes.
+pub(crate) fn exists(thread: u32) -> bool {
+    send(thread, 0) != Err(Errno::SRCH)
 }
 
 pub(crate) fn raise(signal: c_int) {
-    send(opnew_sys::thread::id(), signal);
+    let _ = send(opnew_sys::thread::id(), signal);
 }
 
 /// Keeps handlers out of code that holds a lock which they may need. Other threads can still stop

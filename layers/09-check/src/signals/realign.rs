@@ -7,11 +7,34 @@ use opnew_sys::pages::PAGE;
 use rustix::mm::{MprotectFlags, mprotect};
 
 use crate::memory::{bytes_at, page_of};
+use crate::shared::{Fresh, Lock, Shared};
 
 const LONGEST_INSTRUCTION: usize = 15;
 
-/// Turns the aligned move at `address` into its twin. Returns whether there was one.
+/// How many instructions have been changed.
+struct Patches(usize);
+
+impl Fresh for Patches {
+    const FRESH: Self = Self(0);
+}
+
+static PATCHES: Shared<Patches> = Shared::new(Lock::Code);
+
+// How many there were when this thread last faulted.
+opnew_sys::thread_word!(mod seen = "__opnew_check_patches_seen");
+
+/// Turns the aligned move at `address` into its twin. Returns whether the instruction is worth
+/// another try, as it also is if another thread may have just changed it.
 pub fn relax(address: usize) -> bool {
+    let _signals = super::hold_back();
+    let Patches(count) = &mut *PATCHES.lock();
+    *count += usize::from(patch(address));
+    let is_news = seen::get() != *count;
+    seen::set(*count);
+    is_news
+}
+
+fn patch(address: usize) -> bool {
     let Some((offset, byte)) = twin(bytes_at(address, LONGEST_INSTRUCTION)) else { return false };
     let code = MprotectFlags::READ | MprotectFlags::EXEC;
     let page = page_of(address + offset) as _;

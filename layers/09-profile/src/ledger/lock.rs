@@ -55,7 +55,7 @@ impl<T> BackoffLock<T> {
 
 /// glibc says so from 2.32 on, until the first `pthread_create`.
 #[inline(always)]
-fn is_single_threaded() -> bool {
+pub fn is_single_threaded() -> bool {
     // SAFETY: the variable is a byte that lives as long as the process.
     opnew_sys::bound_address!("__libc_single_threaded")
         .is_some_and(|flag| unsafe { &*(flag as *const AtomicU8) }.load(Relaxed) != 0)

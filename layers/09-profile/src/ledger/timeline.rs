@@ -1,9 +1,12 @@
 //! Fills the slots of the timeline. Time without events takes none.
 
+use super::lock::is_single_threaded;
 use crate::trailer::TRAILER_SIZE;
 use arrayvec::ArrayVec;
+use core::sync::atomic::Ordering::Relaxed;
 use opnew_format::profile::{
-    LANES, MAX_SLOTS, SLOT, Slot, Totals, anonymous_resident_bytes, coarsen, size_bucket,
+    LANES, MAX_SLOTS, ResidentBytes, SLOT, Slot, Totals, anonymous_resident_bytes, coarsen,
+    size_bucket,
 };
 use rustix::fs::{Mode, OFlags, open};
 
@@ -60,7 +63,7 @@ impl Timeline {
 
     pub fn take_stock(&mut self, now: u64, totals: &mut Totals) {
         self.slot(now, totals);
-        self.note_resident(now, totals);
+        self.note_resident(now, totals, own_resident_bytes());
     }
 
     #[inline(always)]
@@ -92,14 +95,16 @@ impl Timeline {
         let shift = FIRST_SHIFT + self.doublings;
         self.due_ns = ((now >> shift) + 1) << shift;
         if now >= self.resident_due_ns {
-            self.note_resident(now, totals);
+            let bytes =
+                if is_single_threaded() { own_resident_bytes() } else { told_resident_bytes() };
+            self.note_resident(now, totals, bytes);
         }
     }
 
-    fn note_resident(&mut self, now: u64, totals: &mut Totals) {
+    fn note_resident(&mut self, now: u64, totals: &mut Totals, bytes: Option<u64>) {
         let is_first = core::mem::replace(&mut self.resident_due_ns, now + RESIDENT_EVERY_NS) == 0;
         if let Some((slot, bytes)) =
-            self.slots.get_mut((totals.slots as usize).wrapping_sub(1)).zip(own_resident_bytes())
+            self.slots.get_mut((totals.slots as usize).wrapping_sub(1)).zip(bytes)
         {
             let bytes = bytes.saturating_sub(
                 opnew_record::footprint() as u64 + self.trailers * TRAILER_SIZE as u64,
@@ -113,6 +118,10 @@ impl Timeline {
             totals.peak_resident_bytes = totals.peak_resident_bytes.max(bytes);
         }
     }
+}
+
+fn told_resident_bytes() -> Option<u64> {
+    Some(opnew_record::current().root::<ResidentBytes>().load(Relaxed)).filter(|&bytes| bytes > 0)
 }
 
 fn own_resident_bytes() -> Option<u64> {

@@ -7,7 +7,7 @@ use crate::Finding;
 use crate::finding::Misuse;
 use crate::words::bytes;
 
-const PAGE: u32 = 4096;
+const PAGE: u32 = opnew_sys::pages::PAGE as u32;
 
 impl Explainer {
     pub(super) fn bad_access<'a>(&self, finding: &'a Finding, misuse: &Misuse) -> Explanation<'a> {

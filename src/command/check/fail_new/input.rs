@@ -1,24 +1,35 @@
 //! Gives every rerun the standard input that the first run read.
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Read, Write};
+use std::io::{self, IsTerminal, Read, Seek, SeekFrom, Write};
 use std::os::fd::AsFd;
 use std::process::{Command, Stdio};
 use tempfile::NamedTempFile;
 
-/// A copy of the input so far; `None` if it comes from a terminal.
-pub struct Input(Option<NamedTempFile>);
+pub enum Input {
+    Terminal,
+    /// A regular file, and where the first run began to read it.
+    File(u64),
+    /// What has come through a pipe so far.
+    Copy(NamedTempFile),
+}
+
+/// Opening this gives the same file a position of its own.
+const OWN_INPUT: &str = "/proc/self/fd/0";
 
 impl Input {
-    /// Passes standard input on to `command`, and keeps a copy.
+    /// Passes standard input on to `command`, and keeps what it takes to repeat it.
     pub fn capture(command: &mut Command) -> io::Result<Self> {
         if io::stdin().is_terminal() {
-            return Ok(Self(None));
+            return Ok(Self::Terminal);
+        }
+        let mut source = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+        if source.metadata()?.is_file() && File::open(OWN_INPUT).is_ok() {
+            return Ok(Self::File(source.stream_position()?));
         }
         let kept = NamedTempFile::new()?;
         let (reader, mut pipe) = io::pipe()?;
         let mut copy = kept.reopen()?;
-        let mut source = File::from(io::stdin().as_fd().try_clone_to_owned()?);
         command.stdin(reader);
         // Never joined: the input may stay open, and unread, for ever.
         std::thread::spawn(move || -> io::Result<()> {
@@ -32,10 +43,18 @@ impl Input {
                 pipe.write_all(&buffer[..length])?;
             }
         });
-        Ok(Self(Some(kept)))
+        Ok(Self::Copy(kept))
     }
 
     pub fn replay(&self) -> io::Result<Stdio> {
-        self.0.as_ref().map_or(Ok(Stdio::null()), |kept| kept.reopen().map(Stdio::from))
+        Ok(match self {
+            Self::Terminal => Stdio::null(),
+            Self::File(start) => {
+                let mut file = File::open(OWN_INPUT)?;
+                file.seek(SeekFrom::Start(*start))?;
+                file.into()
+            }
+            Self::Copy(kept) => kept.reopen()?.into(),
+        })
     }
 }
