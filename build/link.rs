@@ -24,7 +24,9 @@ pub fn link(object: &Path, library: &Path) -> Result {
 
 fn defined_symbols(object: &Path) -> Result<Vec<String>> {
     let flags = ["--extern-only", "--defined-only", "--portability"];
-    let listing = String::from_utf8(Command::new("nm").args(flags).arg(object).output()?.stdout)?;
+    let output = Command::new("nm").args(flags).arg(object).output()?;
+    output.status.success().then_some(()).ok_or("nm cannot list the runtime's symbols")?;
+    let listing = String::from_utf8(output.stdout)?;
     Ok(listing.lines().filter_map(|line| line.split(' ').next()).map(String::from).collect())
 }
 

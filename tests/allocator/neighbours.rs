@@ -84,6 +84,41 @@ fn a_linked_copy_hands_over_to_the_preloaded_one() {
 }
 
 #[test]
+fn a_linked_copy_s_separate_heaps_do_not_lead_its_malloc_past_the_tools() {
+    let text = "#include <cstdlib>\n#include <opnew/opnew.hpp>\nint main() {
+        for (int round = 0; round < 200; ++round) {
+          opnew::heap heap;
+          for (int i = 0; i < 10; ++i) (void)new (heap) int;
+        }
+        for (int size = 16; size <= 1024; size += 16) {
+          auto* block = static_cast<volatile char*>(std::malloc(size));
+          block[size] = 1;
+          std::free(const_cast<char*>(block));
+        } }";
+    let program = Host::ARCHIVE.compile(Build::from_text("guest.cpp", text).flags(["-O0"]));
+    let report = Run::under(["check", "--json", "-"], program).exits(23).stdout;
+    let report: serde_json::Value = serde_json::from_str(&report).unwrap();
+    assert_eq!(report["findings"][0]["count"], 64, "{report}");
+}
+
+#[test]
+fn a_program_that_calls_another_allocator_by_name_keeps_it_and_is_told() {
+    let rival = || Build::new(source("rival.c")).flags(["-fno-builtin"]);
+    let program = rival().link_flags([rival().flags(["-DLIBRARY"]).shared().compile()]).compile();
+    Run::new(&program).preloaded().succeeds().says("calls its \"dallocx\"");
+    Run::under(["run"], &program).succeeds().says("by their own calls");
+}
+
+#[test]
+fn a_plug_in_with_the_library_may_be_opened_apart_from_its_host() {
+    let program = || Build::new(source("isolated.c")).flags(["-fno-builtin"]);
+    let plugin = program().flags(["-DPLUGIN"]).shared().link(Link::Shared).compile();
+    for way in ["namespace", "deepbind"] {
+        Run::new(program().compile()).arg(&plugin).arg(way).succeeds();
+    }
+}
+
+#[test]
 fn a_plug_in_s_copy_joins_the_executable_s() {
     let program = || Build::new(source("header/two_copies.cpp"));
     for link in [Link::Shared, Link::Archive] {

@@ -60,6 +60,15 @@ fn stats_survive_a_program_that_closes_standard_error() {
 }
 
 #[test]
+fn stats_leave_a_script_its_usual_descriptor() {
+    let script = "exec 200>&1; echo data >&200";
+    assert_eq!(
+        Run::under(["run", "--stats"], "bash").args(["-c", script]).succeeds().stdout,
+        "data\n"
+    );
+}
+
+#[test]
 fn a_refused_request_is_no_part_of_the_peak() {
     let case = "huge_requests_are_refused_while_a_thread_allocates";
     for run in with_option(&["--stats"], ("OPNEW_STATS", "1"), case) {

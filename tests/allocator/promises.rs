@@ -49,6 +49,10 @@ in_c_hosts!(a_program_with_its_own_malloc, |host| {
     host.run(Build::new(source("own_malloc.cpp")).flags(["-fno-builtin"])).succeeds();
 });
 
+in_hosts!(a_program_that_wraps_only_malloc_and_free, |host| {
+    host.run(Build::new(source("forwarding.c")).flags(["-fno-builtin"])).succeeds();
+}, preloaded: Host::PRELOADED, linked: Host::LINKED, archive: Host::ARCHIVE);
+
 in_c_hosts!(misuse_stops_the_program_with_one_line, |host| {
     for outcome in every_case(&host.run(cases_in("misuse.c"))) {
         assert_eq!(outcome.signal(), Some(libc::SIGABRT), "{outcome}");

@@ -10,6 +10,7 @@ pub mod environment;
 pub mod fork;
 pub mod lock;
 pub mod pages;
+pub mod residency;
 pub mod stderr;
 pub mod syscall;
 pub mod thread;

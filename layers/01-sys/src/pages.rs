@@ -2,7 +2,8 @@
 
 use crate::syscall::syscall;
 use core::ffi::c_void;
-use rustix::mm::{self, Advice, MapFlags, MremapFlags, ProtFlags};
+use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use rustix::mm::{self, Advice, MapFlags, MprotectFlags, MremapFlags, ProtFlags};
 
 pub const PAGE: usize = 4096;
 pub const HUGE_PAGE: usize = 2 << 20;
@@ -90,6 +91,7 @@ impl Pages {
     pub unsafe fn try_discard(self) -> bool {
         // SAFETY: the caller's promise.
         unsafe { mm::madvise(self.pointer(), self.length, Advice::LinuxDontNeed) }.is_ok()
+            && is_advice_followed()
     }
 
     /// Changes the length, moving the pages if need be. Fails if they span several mappings.
@@ -110,6 +112,7 @@ impl Pages {
     pub unsafe fn wipe_on_fork(self) -> bool {
         // SAFETY: the caller's promise.
         unsafe { mm::madvise(self.pointer(), self.length, Advice::LinuxWipeOnFork) }.is_ok()
+            && is_advice_followed()
     }
 
     /// Allows or forbids transparent huge pages.
@@ -127,16 +130,24 @@ impl Pages {
         let _ = unsafe { mm::madvise(self.pointer(), self.length, advice) };
     }
 
-    /// How many of the bytes are resident. Unmapped pages count as absent.
-    pub fn resident_bytes(self) -> usize {
-        const STEP: usize = 512 * PAGE;
-        let count = |start: usize| {
-            let mut flags = [0u8; STEP / PAGE];
-            let arguments = [start, STEP.min(self.end() - start), flags.as_mut_ptr() as usize];
-            // SAFETY: the kernel writes one byte for each page, and there is room for all.
-            let _ = unsafe { syscall(libc::SYS_mincore, arguments) };
-            flags.iter().map(|flag| usize::from(flag & 1)).sum::<usize>()
-        };
-        (self.start..self.end()).step_by(STEP).map(count).sum::<usize>() * PAGE
+    /// Undoes what a program may have done to the pages of a block: `mprotect`, and advice on `fork`.
+    pub fn reset_attributes(self) {
+        let access = MprotectFlags::READ | MprotectFlags::WRITE;
+        // SAFETY: more access cannot break anything that worked.
+        let _ = unsafe { mm::mprotect(self.pointer(), self.length, access) };
+        self.hint(Advice::LinuxDoFork);
+        self.hint(Advice::LinuxKeepOnFork);
     }
+}
+
+/// Old versions of QEMU answer all advice with success and follow none, so they accept nonsense too.
+fn is_advice_followed() -> bool {
+    const UNKNOWN: u8 = 2;
+    static ANSWER: AtomicU8 = AtomicU8::new(UNKNOWN);
+    if ANSWER.load(Relaxed) == UNKNOWN {
+        // SAFETY: no advice has this number, and no page is named.
+        let probe = unsafe { syscall(libc::SYS_madvise, [0, 0, i32::MAX as usize]) };
+        ANSWER.store(probe.is_err().into(), Relaxed);
+    }
+    ANSWER.load(Relaxed) == 1
 }

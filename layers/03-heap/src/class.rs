@@ -1,6 +1,7 @@
 //! Size classes, and the shape of each one's slabs.
 
 use crate::map::GRANULE;
+use opnew_sys::pages::PAGE;
 
 /// Sizes up to here step by 16 bytes, so their class takes one shift to find.
 pub const LINEAR_LIMIT: usize = 1024;
@@ -22,6 +23,13 @@ pub const MAX_SLAB_LENGTH: usize = 512 << 10;
 pub const MAX_SLAB_BLOCKS: usize = 1024;
 /// `offset * reciprocal >> RECIPROCAL_SHIFT` is `offset / size` for every offset in a slab.
 pub const RECIPROCAL_SHIFT: u32 = 40;
+
+/// glibc maps a block apart from 128 KiB on, counting its alignment and header, and unmaps it at
+/// `free`. So programs free one that is made of whole pages with its guard page still in place.
+#[inline]
+pub fn may_be_left_protected(size: usize, align: usize) -> bool {
+    align >= PAGE && size.saturating_add(align) > (128 << 10) - PAGE
+}
 
 /// A size class, from 1. Zero stands for "no class" in the address map.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,7 +64,7 @@ impl Class {
     /// The smallest class whose blocks hold `size` bytes at a multiple of `align`.
     #[inline]
     pub fn aligned(size: usize, align: usize) -> Option<Self> {
-        if align > GRANULE || size > CLASS_LIMIT {
+        if align > GRANULE || size > CLASS_LIMIT || may_be_left_protected(size, align) {
             return None;
         }
         // Classes lie on a grid of powers of two, so a multiple of `align` rounds up to another.
@@ -153,7 +161,7 @@ mod tests {
     #[test]
     fn aligned_classes_are_multiples_of_the_alignment() {
         for align in (0..=GRANULE.ilog2()).map(|power| 1 << power) {
-            for size in (0..=CLASS_LIMIT).step_by(13) {
+            for size in (0..=CLASS_LIMIT - 2 * GRANULE).step_by(13) {
                 let block = Class::aligned(size, align).unwrap().size();
                 assert!(block >= size && block.is_multiple_of(align), "{size} at {align}");
             }

@@ -1,10 +1,12 @@
 //! Blocks that have a span to themselves.
 
 use crate::block::Block;
+use crate::class::may_be_left_protected;
 use crate::span::{Span, State};
 use crate::store::{self, Fill, Store};
 use crate::{cache, or_after_draining, separate};
 use core::ptr::NonNull;
+use core::sync::atomic::Ordering::Relaxed;
 use opnew_sys::pages::{HUGE_PAGE, PAGE, Pages};
 
 /// From this size on, zero pages from the kernel beat writing zeros: the program may never touch
@@ -19,6 +21,7 @@ const MAY_BE_SPARSE: usize = 256 << 10;
 pub fn allocate(size: usize, align: usize, zeroed: bool) -> Option<&'static Span> {
     let (span, used) = take(size, align, if zeroed { Fill::Sparse } else { Fill::Unknown })?;
     span.set_count(size);
+    span.may_be_protected.store(may_be_left_protected(size, align), Relaxed);
     if zeroed {
         // SAFETY: the block is new.
         unsafe { zero(Pages { start: span.start(), length: used }, size) };
@@ -34,10 +37,19 @@ fn take(size: usize, align: usize, fill: Fill) -> Option<(&'static Span, usize)>
 
 #[inline(never)]
 pub fn release(span: &'static Span) {
+    unprotect(span);
     if let Some(shelf) = span.shelf() {
         separate::disown(span, shelf);
     }
     if span.state() == State::Large { cache::give_span(span) } else { Store::give(span) }
+}
+
+#[inline]
+pub fn unprotect(span: &Span) {
+    if span.may_be_protected.load(Relaxed) {
+        span.may_be_protected.store(false, Relaxed);
+        span.pages().reset_attributes();
+    }
 }
 
 /// Zeroes the first `size` bytes of `pages`, at least.
@@ -66,7 +78,7 @@ pub unsafe fn resize(span: &'static Span, size: usize) -> Option<NonNull<u8>> {
         return Block(span.start()).pointer();
     }
     let is_sparse =
-        span.length() >= MAY_BE_SPARSE && span.pages().resident_bytes() < span.count() / 2;
+        span.length() >= MAY_BE_SPARSE && span.pages().resident_bytes() < Some(span.count() / 2);
     let fill = if is_sparse { Fill::Sparse } else { Fill::Dense };
     let roomy = store::roomy(span.length(), size);
     let (new, used) = take(roomy, 1, fill).or_else(|| take(size, 1, fill))?;

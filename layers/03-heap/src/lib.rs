@@ -27,7 +27,7 @@ mod tests;
 mod usage;
 
 pub use block::stop_at_bad_release;
-pub use cache::{Follower, add_follower, follow, stop_watching_threads};
+pub use cache::{Follower, add_follower, become_guest, follow, stop_watching_threads};
 pub use lock::{Forget, OuterLock};
 pub use separate::SeparateHeap;
 pub use settings::{Gate, configure};
@@ -146,7 +146,10 @@ impl Owned {
         // SAFETY: the caller's promise.
         unsafe {
             match self.place {
-                Place::Large(span) => large::zero(span.pages(), span.length()),
+                Place::Large(span) => {
+                    large::unprotect(span);
+                    large::zero(span.pages(), span.length())
+                }
                 _ => self.block.write_bytes(0, self.usable_size()),
             }
         }
@@ -159,6 +162,9 @@ impl Owned {
     #[inline]
     pub unsafe fn resize(self, size: usize) -> Option<NonNull<u8>> {
         let usable = self.usable_size();
+        if let Place::Large(span) = self.place {
+            large::unprotect(span);
+        }
         let new = match self.place {
             Place::Large(span) if size >= GROWABLE_SIZE && span.shelf().is_none() => {
                 // SAFETY: the caller's promise.

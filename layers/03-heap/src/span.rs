@@ -5,7 +5,7 @@ use crate::map::{self, GRANULE};
 use crate::shelf::Shelf;
 use core::ptr;
 use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
 use opnew_sys::pages::Pages;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +39,8 @@ pub struct Span {
     length: AtomicUsize,
     state: AtomicU8,
     class: AtomicU8,
+    /// Only ever set for a large block.
+    pub(crate) may_be_protected: AtomicBool,
     /// Its list's count of forgettings when it joined; see [`crate::lock`].
     epoch: AtomicU32,
     /// A slab's free blocks, or the bytes that a large block was last resized to.

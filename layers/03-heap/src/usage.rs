@@ -46,7 +46,7 @@ pub fn purge() -> usize {
     for shelf in shelves::opened() {
         for slab in shelf.lock().partial_slabs() {
             slab.free_pages(|pages| {
-                if let resident @ 1.. = pages.resident_bytes() {
+                if let resident @ 1.. = pages.resident_bytes().unwrap_or(pages.length) {
                     // SAFETY: the pages hold only free blocks, which the shelf's lock keeps free.
                     unsafe { Store::lock().discard(pages) };
                     purged += resident;

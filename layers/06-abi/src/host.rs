@@ -75,10 +75,9 @@ impl Host {
             return Some(&DEBUGGER);
         }
         let is_another = |host: &&Self| !core::ptr::fn_addr_eq(host.welcome, welcome as Welcome);
-        match Self::of_executable().filter(is_another).or_else(Self::of_first_library) {
-            Some(host) => Some(host).filter(is_another),
-            None => Incumbent::is_present().then_some(&INCUMBENT),
-        }
+        let first = Self::of_executable().filter(is_another).or_else(Self::of_first_library);
+        let is_library = first.is_some();
+        first.filter(is_another).or_else(|| Incumbent::must_serve(is_library).then_some(&INCUMBENT))
     }
 
     fn of_executable() -> Option<&'static Self> {
@@ -101,6 +100,7 @@ impl Host {
         if core::ptr::eq(self, &DEBUGGER) || core::ptr::eq(self, &INCUMBENT) {
             return;
         }
+        opnew_heap::become_guest();
         replacements::open_gates();
         let [start, end] = replacements::own_entry_points();
         let is_executable = Module::containing(start).is_some_and(|module| module.name.is_empty());

@@ -17,7 +17,7 @@ use rustix::mm::MprotectFlags;
 use crate::descriptors::with_spare;
 use crate::scratch::TryPush;
 
-pub fn open(path: &CStr) -> rustix::io::Result<OwnedFd> {
+fn open(path: &CStr) -> rustix::io::Result<OwnedFd> {
     rustix::fs::open(path, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())
 }
 

@@ -3,6 +3,7 @@
 use object::elf::{self, FileHeader64};
 use object::read::elf::{Dyn, FileHeader, ProgramHeader, Sym};
 use object::{LittleEndian as LE, ReadCache, ReadRef};
+use opnew_abi::is_rivals_call;
 use rustix::process::{getgid, getuid};
 use std::ffi::OsStr;
 use std::fmt;
@@ -17,6 +18,7 @@ pub enum Obstacle {
     OtherArchitecture,
     OtherLibc,
     Sanitizer,
+    OtherAllocator,
 }
 
 impl fmt::Display for Obstacle {
@@ -35,6 +37,10 @@ impl fmt::Display for Obstacle {
             Self::Sanitizer => {
                 "it is built with a sanitizer, which needs its own allocator; \
                  build it without -fsanitize"
+            }
+            Self::OtherAllocator => {
+                "it hands blocks to jemalloc, mimalloc or gperftools by their own calls; \
+                 build it without that allocator"
             }
         })
     }
@@ -60,9 +66,9 @@ fn inspect(path: &Path, scripts_left: u32) -> Option<Obstacle> {
         return None;
     }
     match FileHeader64::<LE>::parse(data) {
-        Ok(header) if header.e_machine(LE) == elf::EM_X86_64 => {
-            linkage(header, data).or_else(|| privileged(path)).or_else(|| sanitizer(header, data))
-        }
+        Ok(header) if header.e_machine(LE) == elf::EM_X86_64 => linkage(header, data)
+            .or_else(|| privileged(path))
+            .or_else(|| own_allocator(header, data)),
         _ => Some(Obstacle::OtherArchitecture),
     }
 }
@@ -89,7 +95,7 @@ fn linkage(header: &FileHeader64<LE>, data: &ReadCache<File>) -> Option<Obstacle
     (!is_loader).then_some(Obstacle::Static)
 }
 
-fn sanitizer(header: &FileHeader64<LE>, data: &ReadCache<File>) -> Option<Obstacle> {
+fn own_allocator(header: &FileHeader64<LE>, data: &ReadCache<File>) -> Option<Obstacle> {
     const ENTRY_POINTS: [&[u8]; 5] =
         [b"__asan_init", b"__hwasan_init", b"__lsan_init", b"__msan_init", b"__tsan_init"];
     let sections = header.sections(LE, data).ok()?;
@@ -109,5 +115,11 @@ fn sanitizer(header: &FileHeader64<LE>, data: &ReadCache<File>) -> Option<Obstac
         .filter(|entry| entry.tag32(LE) == Some(elf::DT_NEEDED))
         .filter_map(|entry| name_at(entry.d_val(LE) as usize))
         .any(|name| name.starts_with(b"liblsan.") || name.starts_with(b"libasan."));
-    (instrumented || needs_runtime).then_some(Obstacle::Sanitizer)
+    let calls_rival = || {
+        let imports = symbols.iter().filter(|symbol| symbol.is_undefined(LE) && !symbol.is_weak());
+        imports.filter_map(|symbol| name_at(symbol.st_name(LE) as usize)).any(is_rivals_call)
+    };
+    (instrumented || needs_runtime)
+        .then_some(Obstacle::Sanitizer)
+        .or_else(|| calls_rival().then_some(Obstacle::OtherAllocator))
 }

@@ -96,6 +96,26 @@ CASE(a_large_heap_works_with_huge_pages_never) {
   REQUIRE_BELOW(resident_bytes(), 144 * MiB);
 }
 
+CASE(calloc_is_zero_after_a_purge) {
+  free(filled(12 * MiB, 1));
+  REQUIRE(holds(calloc(12, MiB), 12 * MiB, 0));
+}
+
+// glibc unmaps these, whatever the program has done to their pages.
+CASE(a_block_of_whole_pages_is_freed_with_its_guard_and_advice) {
+  exercise_heap(100);
+  for (size_t size = 128 * KiB; size <= 8 * MiB; size *= 8) {
+    char *stack = aligned_alloc(4096, size);
+    REQUIRE(mprotect(stack, 4096, PROT_NONE) == 0 && madvise(stack, size / 2, MADV_DONTFORK) == 0);
+    REQUIRE(madvise(stack + size / 2, size / 2, MADV_WIPEONFORK) == 0);
+    free(stack);
+    void *next = memset(opaque(aligned_alloc(4096, size)), 5, size);
+    pid_t child = fork();
+    if (child == 0) _exit(!holds(next, size, 5));
+    require_child_succeeds(child);
+  }
+}
+
 // Which of the heap's own needs is refused first depends on the limit.
 CASE(freed_memory_serves_once_the_limit_is_reached) {
   static const size_t funds[] = {MiB, 7000 * KiB};

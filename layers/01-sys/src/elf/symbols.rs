@@ -60,6 +60,19 @@ impl Module {
         }
     }
 
+    /// The names that this module leaves to others.
+    pub fn imports(&self) -> impl Iterator<Item = &'static CStr> + use<> {
+        let tables = self.table::<Elf64_Sym>(DT_SYMTAB).zip(self.table::<c_char>(DT_STRTAB));
+        let hashes = self.table::<u32>(DT_GNU_HASH).or_else(|| self.table(DT_HASH));
+        // SAFETY: the second word of a GNU table counts the symbols that come before the defined
+        // ones, and that of a System V table counts all.
+        tables.zip(hashes).into_iter().flat_map(|((symbols, strings), hashes)| unsafe {
+            let all = core::slice::from_raw_parts(symbols, *hashes.add(1) as usize);
+            let undefined = all.iter().filter(|symbol| symbol.st_shndx == 0);
+            undefined.map(move |symbol| CStr::from_ptr(strings.add(symbol.st_name as usize)))
+        })
+    }
+
     /// The names of the libraries that this module asks for.
     pub fn needed(&self) -> impl Iterator<Item = &'static CStr> {
         let strings = self.table::<c_char>(DT_STRTAB);

@@ -15,8 +15,8 @@ mod validate;
 pub use lodging::cached_bytes;
 pub use regular::Regular;
 pub use thread::{
-    Follower, add_follower, allocate, drain, follow, give_span, release, stop_watching_threads,
-    take_span,
+    Follower, add_follower, allocate, become_guest, drain, follow, give_span, release,
+    stop_watching_threads, take_span,
 };
 #[cfg(test)]
 pub use validate::validate;

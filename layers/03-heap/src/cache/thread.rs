@@ -15,7 +15,7 @@ use core::ffi::c_void;
 use core::mem::transmute;
 use core::ptr::{self, NonNull};
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Release};
-use core::sync::atomic::{AtomicPtr, AtomicU32};
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 
 // The calls made so far up to `WARM_UP`, or `ENDED`, or the address of the thread's `Lodging`.
 opnew_sys::thread_word!(mod own = "opnew_own_cache");
@@ -118,7 +118,17 @@ fn move_in() {
     lead_gates_to(Some(&lodging.room.front));
 }
 
+static IS_GUEST: AtomicBool = AtomicBool::new(false);
+
+/// From now on only a host leads this copy's gates, which must not bypass it.
+pub fn become_guest() {
+    IS_GUEST.store(true, Release);
+}
+
 fn lead_gates_to(front: Option<&'static Front>) {
+    if IS_GUEST.load(Acquire) {
+        return;
+    }
     follow(front);
     // SAFETY: only `add_follower` stores one, and the executable is never unloaded.
     let follower = unsafe { transmute::<*mut (), Option<Follower>>(FOLLOWER.load(Acquire)) };
@@ -156,6 +166,11 @@ const DELETED_KEY: u32 = NO_KEY - 1;
 static KEY: AtomicU32 = AtomicU32::new(NO_KEY);
 
 fn call_at_thread_exit() -> Option<()> {
+    // The libc of a `dlmopen` namespace hands out keys that the main one has too. A cache that is
+    // left behind serves the next thread on the same stack.
+    if opnew_sys::elf::startup_modules().is_empty() {
+        return Some(());
+    }
     // SAFETY: plain pthread calls, on a key that was created here.
     unsafe {
         if KEY.load(Acquire) == NO_KEY {

@@ -82,12 +82,14 @@ impl Density {
             // Afterwards it would look empty.
             self.examine_sample();
         }
-        self.returned += pages.resident_bytes();
+        if settings::huge_pages() == HugePages::Auto {
+            self.returned += pages.resident_bytes().unwrap_or(0);
+        }
     }
 
     fn examine_sample(&mut self) {
         let Some(sample) = self.sample.take() else { return };
-        if sample.resident_bytes() < sample.length / 8 * 7 {
+        if sample.resident_bytes() < Some(sample.length / 8 * 7) {
             self.streak = 0;
         }
         self.credit = (4 * self.streak).min(STAKE.max(self.streak / 8));

@@ -24,7 +24,7 @@ impl Store {
                 assert!(next.is_none_or(|next| next.state() != state), "two {state:?} spans touch");
                 assert_eq!(map::class(span.start()), None);
                 if state == State::Clean {
-                    assert_eq!(span.pages().resident_bytes(), 0, "a clean span is resident");
+                    assert_eq!(span.pages().resident_bytes(), Some(0), "a clean span is resident");
                 }
                 free.push(span.pages());
             }

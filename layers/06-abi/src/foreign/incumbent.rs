@@ -1,22 +1,61 @@
-//! The `malloc` of a process that the archive came into inside a library, without replacing it.
+//! The `malloc` that the process would use without this copy of opnew, where blocks could reach it.
 //!
-//! The library's blocks reach that `free`, exceptions among them, and it may be unloaded. So it
-//! keeps no heap of its own but for separate heaps.
+//! The copy then keeps no heap of its own but for separate heaps.
 
 use super::{Foreign, Functions, glibc};
 use crate::replacements;
 use opnew_sys::elf::{self, Module};
+use opnew_sys::stderr;
 
 pub struct Incumbent;
 
+/// Whether `name` is a call of jemalloc, mimalloc or gperftools that may be given a block from
+/// `malloc`, or return one for `free`.
+pub fn is_rivals_call(name: &[u8]) -> bool {
+    name.ends_with(b"allocx") && name != b"nallocx"
+        || [b"mi_", b"tc_"]
+            .iter()
+            .any(|prefix| name.strip_prefix(*prefix).is_some_and(moves_blocks))
+}
+
+fn moves_blocks(call: &[u8]) -> bool {
+    [&b"malloc"[..], b"calloc", b"zalloc", b"realloc", b"free", b"free_sized", b"new", b"delete"]
+        .contains(&call)
+}
+
 impl Incumbent {
-    /// For a copy that has found no host, not even itself, and so is not `libopnew.so`.
-    pub fn is_present() -> bool {
-        let is_foreign = |malloc| Module::own().is_some_and(|own| !own.contains(malloc));
-        replacements::defines_entry_points()
-            && elf::startup_symbol(c"malloc").is_some_and(is_foreign)
-            && Self::functions().is_some()
+    /// For a copy that has found no other. `is_library` is true of `libopnew.so`.
+    pub fn must_serve(is_library: bool) -> bool {
+        let Some(own) = Module::own().filter(|_| replacements::defines_entry_points()) else {
+            return false;
+        };
+        let came_late = elf::startup_symbol(c"malloc").is_some_and(|malloc| !own.contains(malloc));
+        let is_reachable = if is_library {
+            // A plug-in opened with `RTLD_DEEPBIND` calls this `malloc`, and libc its own `realloc`.
+            came_late && own.contains(replacements::bound_malloc() as usize)
+        } else {
+            // A program's own `free` may pass blocks on to libc's.
+            came_late || !replacements::owns_free()
+        };
+        (is_reachable || calls_hidden_rival()) && Self::functions().is_some()
     }
+}
+
+/// Whether the process goes past `malloc` to an allocator library that opnew hides.
+fn calls_hidden_rival() -> bool {
+    let hidden = elf::startup_modules_after_own().find(|module| module.symbol(c"malloc").is_some());
+    let Some(rival) = hidden.filter(|module| !module.file_name().starts_with(b"libc.so")) else {
+        return false;
+    };
+    let mut imports = elf::startup_modules().iter().flat_map(Module::imports);
+    let call = imports.find(|name| is_rivals_call(name.to_bytes()) && rival.symbol(name).is_some());
+    call.inspect(|call| {
+        stderr::write(format_args!(
+            "opnew: leaving allocation to {:?}, because the program calls its {call:?}\n",
+            rival.name
+        ))
+    })
+    .is_some()
 }
 
 impl Foreign for Incumbent {
@@ -24,6 +63,7 @@ impl Foreign for Incumbent {
 
     fn functions() -> Option<&'static Functions> {
         static FUNCTIONS: Functions = Functions::new();
-        FUNCTIONS.find(glibc::NAMES, elf::startup_symbol)
+        let others = || elf::startup_modules().iter().filter(|module| !module.is_own());
+        FUNCTIONS.find(glibc::NAMES, |name| others().find_map(|module| module.symbol(name)))
     }
 }

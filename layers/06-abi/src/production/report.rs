@@ -6,14 +6,16 @@ use core::fmt;
 use core::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, Ordering::Relaxed};
 use opnew_sys::{fork, stderr};
 use rustix::fd::{BorrowedFd, IntoRawFd};
+use rustix::process::{Resource, getrlimit};
 
 static WANTED: AtomicBool = AtomicBool::new(false);
 /// A copy of standard error, which many programs close just before they exit, and its inode.
 static COPY: AtomicI32 = AtomicI32::new(-1);
 static INODE: AtomicU64 = AtomicU64::new(0);
 
-/// High enough that the program's own descriptors get the numbers they otherwise would.
-const LOWEST_COPY: i32 = 200;
+/// The copy lies just under the usual limit. Scripts pick round numbers, and bash takes one that
+/// closes at `exec` for its own.
+const COPY_BELOW: u64 = 1024;
 
 fn inode(descriptor: i32) -> Option<u64> {
     // SAFETY: if the program has closed it, the call fails.
@@ -44,7 +46,8 @@ pub fn prepare() {
     fork::in_every_child(start_afresh);
     // SAFETY: if descriptor 2 is closed, the call fails.
     let original = unsafe { BorrowedFd::borrow_raw(2) };
-    if let Ok(copy) = rustix::io::fcntl_dupfd_cloexec(original, LOWEST_COPY) {
+    let limit = getrlimit(Resource::Nofile).current.unwrap_or(COPY_BELOW).min(COPY_BELOW);
+    if let Ok(copy) = rustix::io::fcntl_dupfd_cloexec(original, limit as i32 - 7) {
         COPY.store(copy.into_raw_fd(), Relaxed);
         INODE.store(inode(2).unwrap_or(0), Relaxed);
     }

@@ -3,33 +3,20 @@
 use core::ops::Range;
 
 use opnew_sys::pages::PAGE;
-use opnew_sys::syscall::syscall;
-use rustix::fd::OwnedFd;
-use zerocopy::IntoBytes;
+use opnew_sys::residency::{BATCH, Source};
 
-use crate::memory::{WORD, is_readable, page_of};
-use crate::proc;
+use crate::memory::{is_readable, page_of};
 
-/// Shorter ranges are not worth asking `pagemap` about.
+/// Shorter ranges are not worth asking the kernel about.
 const SPARSE_LENGTH: usize = 16 * PAGE;
-/// The pages that are asked about at once.
-const BATCH: usize = 256;
-/// The bits of a `pagemap` entry that say "present" and "swapped".
-const HAS_CONTENTS: u64 = 3 << 62;
 
-pub struct Residency {
-    /// A process that has dropped its privileges may not open it.
-    pagemap: Option<OwnedFd>,
-    is_swapping: bool,
-}
+pub struct Residency(Option<Source>);
 
 impl Residency {
     pub fn new() -> Self {
         let machine = rustix::system::sysinfo();
-        Self {
-            pagemap: proc::open(c"/proc/thread-self/pagemap").ok(),
-            is_swapping: machine.freeswap != machine.totalswap,
-        }
+        let is_swapping = machine.freeswap != machine.totalswap;
+        Self(Source::pagemap().or_else(|| Source::mincore().filter(|_| !is_swapping)))
     }
 
     /// Visits the longest stretches of `range` that have contents and can be read, lowest first.
@@ -42,18 +29,16 @@ impl Residency {
                 });
             }
         };
-        let mut entries = [0u64; BATCH];
         let mut stretch = range.start..range.start;
-        for batch in (page_of(range.start)..range.end).step_by(entries.len() * PAGE) {
-            let pages = (batch..range.end).step_by(PAGE).take(entries.len());
-            let entries = &mut entries[..pages.len()];
-            if range.len() < SPARSE_LENGTH
-                || !(self.read_pagemap(batch, entries) || self.ask_mincore(batch, entries))
-            {
-                entries.fill(HAS_CONTENTS);
+        let source = self.0.as_ref().filter(|_| range.len() >= SPARSE_LENGTH);
+        for batch in (page_of(range.start)..range.end).step_by(BATCH * PAGE) {
+            let pages = (batch..range.end).step_by(PAGE).take(BATCH);
+            let flags = &mut [0; BATCH][..pages.len()];
+            if source.and_then(|source| source.read(batch, flags)).is_none() {
+                flags.fill(1);
             }
-            for (page, entry) in pages.zip(entries) {
-                if *entry & HAS_CONTENTS != 0 && is_readable(page) {
+            for (page, flag) in pages.zip(flags) {
+                if *flag & 1 == 1 && is_readable(page) {
                     stretch.end = range.end.min(page + PAGE);
                 } else {
                     finish(core::mem::replace(&mut stretch, page + PAGE..page + PAGE));
@@ -61,26 +46,5 @@ impl Residency {
             }
         }
         finish(stretch);
-    }
-
-    /// `mincore` cannot tell a swapped page from an untouched one.
-    fn ask_mincore(&self, first_page: usize, entries: &mut [u64]) -> bool {
-        let mut flags = [0u8; BATCH];
-        let arguments = [first_page, entries.len() * PAGE, flags.as_mut_ptr() as usize];
-        // SAFETY: the kernel writes one byte for each page, and there is room for all.
-        let is_known =
-            !self.is_swapping && unsafe { syscall(libc::SYS_mincore, arguments) }.is_ok();
-        entries
-            .iter_mut()
-            .zip(flags)
-            .for_each(|(entry, flag)| *entry = u64::from(flag & 1) * HAS_CONTENTS);
-        is_known
-    }
-
-    fn read_pagemap(&self, first_page: usize, entries: &mut [u64]) -> bool {
-        let (offset, length) = ((first_page / PAGE * WORD) as u64, size_of_val(entries));
-        self.pagemap.as_ref().is_some_and(|file| {
-            rustix::io::pread(file, entries.as_mut_bytes(), offset) == Ok(length)
-        })
     }
 }
