@@ -64,6 +64,11 @@ fn threads_are_found_in_a_pid_namespace_that_shows_the_outer_proc() {
 }
 
 #[test]
+fn the_scan_does_not_trip_over_its_own_memory() {
+    check(&[], &Build::new("tests/check/programs/holes.c").compile(), &[]).is_clean();
+}
+
+#[test]
 fn a_long_list_is_scanned_without_recursion() {
     let program = program(&["scale"]).compile();
     assert_eq!(

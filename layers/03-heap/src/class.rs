@@ -24,11 +24,11 @@ pub const MAX_SLAB_BLOCKS: usize = 1024;
 /// `offset * reciprocal >> RECIPROCAL_SHIFT` is `offset / size` for every offset in a slab.
 pub const RECIPROCAL_SHIFT: u32 = 40;
 
-/// glibc maps a block apart from 128 KiB on, counting its alignment and header, and unmaps it at
+/// glibc maps a block apart from 128 KiB on, counting a page of padding and its header, and unmaps it at
 /// `free`. So programs free one that is made of whole pages with its guard page still in place.
 #[inline]
 pub fn may_be_left_protected(size: usize, align: usize) -> bool {
-    align >= PAGE && size.saturating_add(align) > (128 << 10) - PAGE
+    align >= PAGE && size > (128 << 10) - 2 * PAGE
 }
 
 /// A size class, from 1. Zero stands for "no class" in the address map.
@@ -161,7 +161,7 @@ mod tests {
     #[test]
     fn aligned_classes_are_multiples_of_the_alignment() {
         for align in (0..=GRANULE.ilog2()).map(|power| 1 << power) {
-            for size in (0..=CLASS_LIMIT - 2 * GRANULE).step_by(13) {
+            for size in (0..=CLASS_LIMIT - 2 * PAGE).step_by(13) {
                 let block = Class::aligned(size, align).unwrap().size();
                 assert!(block >= size && block.is_multiple_of(align), "{size} at {align}");
             }

@@ -67,3 +67,30 @@ pub(super) fn customers(count: usize) -> String {
     };
     format!("[{}]", (0..count).map(customer).collect::<Vec<_>>().join(",\n"))
 }
+
+/// A pipeline of arithmetic stages in Verilog.
+pub(super) fn circuit(stages: usize) -> String {
+    let stage = |index: usize| {
+        let [a, b] = [0, 1].map(|side| pick(2 * index + side, index));
+        let operator = ["+", "-", "*", "^"][pick(index, 4)];
+        format!(
+            "reg [15:0] r{index};\nalways @(posedge clock) r{index} <= r{a}[0] ? r{a} {operator} r{b} : r{} + {index};\n",
+            index - 1
+        )
+    };
+    let body: String = (1..=stages).map(stage).collect();
+    format!(
+        "module pipeline(input clock, input [15:0] r0, output [15:0] result);\n{body}assign result = r{stages};\nendmodule\n"
+    )
+}
+
+/// Protocol Buffers messages, each holding an earlier one.
+pub(super) fn messages(count: usize) -> String {
+    let message = |index: usize| {
+        let earlier = pick(index, index.max(1));
+        format!(
+            "message M{index} {{ string name = 1; repeated int64 values = 2; M{earlier} part = 3; map<string, double> notes = 4; }}\n"
+        )
+    };
+    format!("syntax = \"proto3\";\n{}", (0..count).map(message).collect::<String>())
+}

@@ -27,7 +27,7 @@ const DOXYFILE: &str = "INPUT = library.cpp\nOUTPUT_DIRECTORY = out\nEXTRACT_ALL
 
 impl RealProgram {
     /// All of them. Only `jq` is not written in C++.
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 11] = [
         Self {
             name: "cppcheck",
             package: "cppcheck",
@@ -75,6 +75,38 @@ impl RealProgram {
             input_file: "script.cmake",
             input: inputs::cmake_script,
             input_size: 12000,
+        },
+        Self {
+            name: "g++",
+            package: "g++",
+            arguments: "-O2 -S -o - library.cpp",
+            input_file: "library.cpp",
+            input: inputs::cpp_library,
+            input_size: 25,
+        },
+        Self {
+            name: "cvc5",
+            package: "cvc5",
+            arguments: "--quiet --incremental --force-logic=QF_LIA schedule.smt2",
+            input_file: "schedule.smt2",
+            input: inputs::schedules,
+            input_size: 180,
+        },
+        Self {
+            name: "yosys",
+            package: "yosys",
+            arguments: "-q -p proc -p opt -p techmap -p opt -b verilog -o /dev/stdout circuit.v",
+            input_file: "circuit.v",
+            input: inputs::circuit,
+            input_size: 150,
+        },
+        Self {
+            name: "protoc",
+            package: "protobuf-compiler",
+            arguments: "--cpp_out=. --descriptor_set_out=/dev/stdout messages.proto",
+            input_file: "messages.proto",
+            input: inputs::messages,
+            input_size: 1500,
         },
         Self {
             name: "jq",

@@ -322,15 +322,6 @@ CASE(locked_memory) {
   return 0;
 }
 
-// The scan's own memory lands in holes just above a mapping that is full of pointers.
-CASE(holes_beside_a_table) {
-  for (int i = 0; i < 3000; ++i) map(4096);
-  auto* area = static_cast<char*>(map(2000 * 4096));
-  auto* table = reinterpret_cast<void**>(area + 1000 * 4096);
-  for (int i = 0; i < 8192; ++i) table[i] = std::malloc(16);
-  return munmap(table + 8192, 4 * 4096) | munmap(area + 1500 * 4096, 4096);
-}
-
 CASE(older_forms_of_signal) {
   kept = std::malloc(1);
   for (const char* name : {"sigset", "bsd_signal", "ssignal", "sysv_signal"}) {
