@@ -7,6 +7,8 @@
 use core::time::Duration;
 
 const FLOOR: usize = 8 << 20;
+/// Each byte that was needed again earns this many, so that a steady churn soon stops purging.
+const EARNINGS: usize = 4;
 const MAX_EARNED: usize = 256 << 20;
 /// Less free memory than this is not worth a system call.
 pub const TRIFLE: usize = 1 << 20;
@@ -42,7 +44,7 @@ impl Retention {
 
     fn earned(&self, live: usize) -> usize {
         let is_habit = self.regretted > 2 * self.highest_live;
-        self.regretted.min(if is_habit { MAX_EARNED } else { live.min(MAX_EARNED) })
+        (EARNINGS * self.regretted).min(if is_habit { MAX_EARNED } else { live.min(MAX_EARNED) })
     }
 
     /// How much to purge after memory was freed.
