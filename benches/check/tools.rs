@@ -29,7 +29,7 @@ impl Tool {
         let library = Run::new("g++").arg("-print-file-name=libasan.so").succeeds().stdout;
         let prefix = Run::new("env")
             .arg(format!("LD_PRELOAD={}", library.trim()))
-            .arg("ASAN_OPTIONS=exitcode=0:atexit=1");
+            .arg("ASAN_OPTIONS=exitcode=0:help=1");
         options.wants_peer("asan").then(|| Self {
             name: "asan".into(),
             prefix,

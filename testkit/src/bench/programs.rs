@@ -27,7 +27,7 @@ const DOXYFILE: &str = "INPUT = library.cpp\nOUTPUT_DIRECTORY = out\nEXTRACT_ALL
 
 impl RealProgram {
     /// All of them. Only `jq` is not written in C++.
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 10] = [
         Self {
             name: "cppcheck",
             package: "cppcheck",
@@ -77,28 +77,20 @@ impl RealProgram {
             input_size: 12000,
         },
         Self {
-            name: "g++",
-            package: "g++",
-            arguments: "-O2 -S -o - library.cpp",
-            input_file: "library.cpp",
-            input: inputs::cpp_library,
-            input_size: 25,
-        },
-        Self {
             name: "cvc5",
             package: "cvc5",
             arguments: "--quiet --incremental --force-logic=QF_LIA schedule.smt2",
             input_file: "schedule.smt2",
             input: inputs::schedules,
-            input_size: 180,
+            input_size: 150,
         },
         Self {
             name: "yosys",
             package: "yosys",
-            arguments: "-q -p proc -p opt -p techmap -p opt -b verilog -o /dev/stdout circuit.v",
+            arguments: "-q -f verilog -p proc -p opt -p techmap -p opt -b verilog -o /dev/stdout circuit.v",
             input_file: "circuit.v",
             input: inputs::circuit,
-            input_size: 150,
+            input_size: 10,
         },
         Self {
             name: "protoc",
