@@ -119,8 +119,9 @@ impl Slot {
     /// Starts to load what the slot's next use will need.
     #[inline(always)]
     pub fn prefetch(self) {
-        opnew_sys::prefetch(&raw const *self.record as usize, 1);
-        opnew_sys::prefetch(self.start(), 2);
+        for address in [&raw const *self.record as usize, self.start(), self.start() + 63] {
+            opnew_sys::prefetch(address, 1);
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use core::mem::MaybeUninit;
 use super::store::STORE;
 use super::{Class, PackedSlot, Slot};
 
-const BIN_SLOTS: usize = 64;
+const BIN_SLOTS: usize = 512;
 const BIN_BYTES: usize = 64 << 10;
 
 /// All zero bytes are an empty cache.
