@@ -3,7 +3,7 @@
    lies together, so that the first one takes few page faults. */
 SECTIONS {
   .text.seldom ALIGN(0x1000) : {
-    *(.text.*opnew_throw* .text.*opnew_unwind* .text.*gimli*)
+    *(.text.*opnew_throw* .text.*opnew_unwind* .text.*gimli* .text.*3elf6finder* .text.*3elf8contents*)
     *(.text.*hashbrown* .text.*3fmt* .text.*7regions* .text.*7foreign5glibc* .text.*7handles*
       .text.*9bad_alloc* .text.*8catching* .text.*7failure* .text.*9operators7runtime*
       .text.*3elf5scope* .text.*8separate* .text.*5modes* .text.*6report* .text.*5usage*

@@ -1,12 +1,12 @@
 //! What is known about each return address, decoded once.
 
 use crate::cfi::FrameInfo;
-use crate::module::Module;
 use crate::rule::Obstacle;
 use crate::stamp::Stamp;
 use crate::table::{Hint, Slot, Slots, Table};
 use core::mem::MaybeUninit;
 use core::ops::Range;
+use opnew_sys::elf::Module;
 
 /// What a user of the walker keeps for one return address.
 pub trait Site: Copy + Sync + 'static {

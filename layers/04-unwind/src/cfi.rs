@@ -1,13 +1,13 @@
 //! Decodes what `.eh_frame` says about one return address. Every read is bounded by the segment
 //! that holds the table, so damage gives an error.
 
-use crate::module::Module;
 use crate::rule::{Base, Obstacle, Rule};
 use gimli::{
     BaseAddresses, CallFrameInstruction, CfaRule, EhFrame, EhFrameOffset, EndianSlice,
     FrameDescriptionEntry, LittleEndian, Pointer, Reader, Register, RegisterRule, UnwindContext,
     UnwindContextStorage, UnwindExpression, UnwindSection, UnwindTableRow, X86_64,
 };
+use opnew_sys::elf::Module;
 
 /// A cursor over mapped memory.
 pub type Bytes = EndianSlice<'static, LittleEndian>;
@@ -57,7 +57,10 @@ impl FrameInfo {
     pub(crate) fn read(module: &Module, pc: usize) -> Result<Self, Obstacle> {
         let call = pc as u64 - 1;
         let (section_address, function, fde_address) = search_index(module, pc - 1)?;
-        let section = module.bytes_from(section_address).ok_or(Obstacle::DamagedTables)?;
+        let section = Bytes::new(
+            module.bytes_from(section_address).ok_or(Obstacle::DamagedTables)?,
+            LittleEndian,
+        );
         let section = EhFrame::from(section);
         let bases = BaseAddresses::default().set_eh_frame(section_address as u64);
         let offset = EhFrameOffset(fde_address.wrapping_sub(section_address));
@@ -148,7 +151,7 @@ fn search_index(module: &Module, address: usize) -> Result<(usize, usize, usize)
     /// Version 1, then the encodings of the section's address, of the count and of the table.
     const HEADER: [u8; 4] = [1, 0x1b, 0x03, 0x3b];
     let start = module.unwind_index().ok_or(Obstacle::NoTables)?;
-    let bytes = module.bytes_from(start).ok_or(Obstacle::DamagedTables)?;
+    let bytes = Bytes::new(module.bytes_from(start).ok_or(Obstacle::DamagedTables)?, LittleEndian);
     let [HEADER, section, count, table @ ..] = bytes.slice().as_chunks().0 else {
         return Err(Obstacle::NoTables);
     };

@@ -8,7 +8,6 @@
 mod cache;
 mod cfi;
 mod frame;
-mod module;
 mod rule;
 mod stamp;
 mod table;
@@ -17,7 +16,6 @@ mod walker;
 pub use cache::{Lookup, Site, SiteCache};
 pub use cfi::{Bytes, FrameInfo};
 pub use frame::{Ceiling, Frame, Registers};
-pub use module::Module;
 pub use rule::{Obstacle, Rule};
 pub use stamp::Stamp;
 pub use table::Table;

@@ -4,8 +4,8 @@
 //! Wrapping `dlclose` would miss the calls that glibc and `RTLD_DEEPBIND` plug-ins make, so the
 //! evidence is in the module itself: its build id, or else the very bytes that were decoded.
 
-use crate::module::Module;
 use core::ops::Range;
+use opnew_sys::elf::Module;
 use opnew_sys::pages::PAGE;
 
 const SHORTEST_BUILD_ID: usize = 8;
@@ -75,7 +75,7 @@ impl Stamp {
 
     /// Of the frame description entry at `fde`, the common entry that it names, and `more`.
     fn of_tables(module: &Module, fde: usize, more: Range<usize>) -> Option<Self> {
-        let segment = module.elf().readable_segment(fde)?;
+        let segment = module.readable_segment(fde)?;
         let from = |address: usize| segment.get(address.checked_sub(segment.as_ptr().addr())?..);
         let number = |address| Some(u32::from_le_bytes(*from(address)?.first_chunk()?) as usize);
         let entry = |address| from(address)?.get(..4 + number(address)?);
@@ -90,16 +90,14 @@ impl Stamp {
             digest << 32 | u64::from(place.filter(|place| place % 2 == 0 && *place != 0)? as u32),
         ))
     }
-}
 
-impl Module {
     /// Differs between modules, and between builds that are loaded at the same address in turn.
     /// Without a build id it rests on the path and the layout alone.
-    pub fn stamp(&self) -> Stamp {
-        let range = self.range();
-        let layout = [range.start, range.end, self.unwind_index().unwrap_or(0)];
+    pub fn of_module(module: &Module) -> Self {
+        let range = module.range();
+        let layout = [range.start, range.end, module.unwind_index().unwrap_or(0)];
         let layout = layout.into_iter().fold(1, |digest, address| mix(digest, address as u64));
-        Stamp([self.build_id(), self.path().to_bytes()].into_iter().fold(layout, mix_bytes) | 1)
+        Self([module.build_id(), module.name.to_bytes()].into_iter().fold(layout, mix_bytes) | 1)
     }
 }
 

@@ -3,12 +3,12 @@
 //! It is a cache: an insertion that races with growth, or finds no memory, is dropped. A table
 //! that has been outgrown stays mapped for those who still read it, which wastes a third at most.
 
-use crate::module::Module;
 use crate::stamp::Stamp;
 use core::cell::UnsafeCell;
 use core::mem::MaybeUninit;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
+use opnew_sys::elf::Module;
 use opnew_sys::pages::{PAGE, Pages};
 
 const EMPTY: usize = 0;

@@ -3,11 +3,11 @@
 use crate::cache::{Lookup, Site, SiteCache};
 use crate::cfi::FrameInfo;
 use crate::frame::{Ceiling, Frame, word_at};
-use crate::module::Module;
 use crate::rule::{Base, Obstacle, Rule};
 use crate::stamp::Stamp;
 use core::ffi::c_int;
 use core::mem::{MaybeUninit, offset_of};
+use opnew_sys::elf::Module;
 
 static RULES: SiteCache<Rule> = SiteCache::new();
 
@@ -108,7 +108,7 @@ impl Walker {
 pub unsafe fn foreign_callers() -> impl Iterator<Item = (usize, Module)> {
     // SAFETY: the caller's promise.
     let walker = unsafe { Walker::new(Frame::here()) };
-    walker.filter_map(|pc| Some((pc, Module::containing(pc).filter(|home| !home.elf().is_own())?)))
+    walker.filter_map(|pc| Some((pc, Module::containing(pc).filter(|home| !home.is_own())?)))
 }
 
 impl Iterator for Walker {

@@ -1,6 +1,8 @@
 //! The walker against glibc's `backtrace`, on this process's own stacks.
 
-use opnew_unwind::{Frame, Module, Walker};
+use opnew_sys::elf::Module;
+use opnew_unwind::Stamp;
+use opnew_unwind::{Frame, Walker};
 use std::ffi::{c_int, c_void};
 use std::hint::black_box;
 use std::sync::Mutex;
@@ -86,7 +88,7 @@ fn stops_where_tables_lead_off_the_stack() {
 #[test]
 fn only_modules_that_came_with_the_process_are_permanent() {
     let own = Module::containing(Frame::here().pc).unwrap();
-    assert!(own.is_permanent() && own.path().is_empty());
+    assert!(own.is_permanent() && own.name.is_empty());
     // SAFETY: opens a part of glibc, and looks names up.
     let [early, late] = unsafe {
         let library = libc::dlopen(c"libresolv.so.2".as_ptr(), libc::RTLD_NOW);
@@ -94,6 +96,6 @@ fn only_modules_that_came_with_the_process_are_permanent() {
     };
     let [early, late] = [early, late].map(|address| Module::containing(address).unwrap());
     assert!(early.is_permanent() && !late.is_permanent());
-    assert!(late.build_id().len() >= 8 && late.stamp() != early.stamp());
+    assert!(late.build_id().len() >= 8 && Stamp::of_module(&late) != Stamp::of_module(&early));
     assert!(Module::containing(Frame::here().sp).is_none());
 }

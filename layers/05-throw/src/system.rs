@@ -6,8 +6,9 @@
 use core::ffi::CStr;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
+use opnew_sys::elf::Module;
 use opnew_sys::{bound_address, elf, stderr};
-use opnew_unwind::Module;
+use opnew_unwind::Stamp;
 
 pub struct Function {
     name: &'static CStr,
@@ -86,11 +87,11 @@ impl Function {
             return Some(address);
         }
         let caller = Module::containing(caller - 1);
-        let key =
-            caller.map_or(0, |module| module.stamp().get() as usize) ^ self.name.as_ptr() as usize;
+        let key = caller.map_or(0, |module| Stamp::of_module(&module).get() as usize)
+            ^ self.name.as_ptr() as usize;
         let entry = &UNSETTLED[key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - UNSETTLED_BITS)];
         let seal = |address: usize| {
-            let stamp = Module::containing(address)?.stamp().get() as usize;
+            let stamp = Stamp::of_module(&Module::containing(address)?).get() as usize;
             Some(key ^ (stamp ^ address).rotate_left(32))
         };
         if let address @ 1.. = entry.address.load(Relaxed)
@@ -145,6 +146,6 @@ impl Function {
             }
             libc::dlerror();
         }
-        caller?.elf().symbol_in_scope(self.name)
+        caller?.symbol_in_scope(self.name)
     }
 }

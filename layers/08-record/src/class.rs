@@ -1,6 +1,6 @@
 //! Reads the Itanium ABI's run-time type information, trusting none of it.
 
-use opnew_unwind::Module;
+use opnew_sys::elf::Module;
 
 const WORD: usize = size_of::<usize>();
 /// Ends the walk through data that only looks like a hierarchy.

@@ -8,7 +8,8 @@ use core::num::NonZeroU32;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU16, AtomicU32};
 use opnew_format::{Kind, Location, ModuleEntry, ModuleNumber};
-use opnew_unwind::Module;
+use opnew_sys::elf::Module;
+use opnew_unwind::Stamp;
 use zerocopy::FromZeros;
 
 const MAX_BUILD_ID: usize = 64;
@@ -79,7 +80,7 @@ fn description(number: ModuleNumber) -> Option<&'static Description> {
 }
 
 fn number_of(module: Module) -> Option<ModuleNumber> {
-    let key = mix(mix(0, module.range().start as u64), module.stamp().get());
+    let key = mix(mix(0, module.range().start as u64), Stamp::of_module(&module).get());
     let number = NUMBERS
         .get(key)
         .or_else(|| current().exclusively(|_| NUMBERS.get(key).or_else(|| add(&module, key))));
@@ -95,12 +96,12 @@ fn add(module: &Module, key: u64) -> Option<NonZeroU32> {
     let build_id =
         Some(module.build_id()).filter(|id| id.len() <= MAX_BUILD_ID).unwrap_or_default();
     description.entry = ModuleEntry {
-        bias: module.bias() as u64,
+        bias: module.bias as u64,
         start: range.start as u64,
         end: range.end as u64,
         number: ModuleNumber(number),
         build_id_length: build_id.len() as u16,
-        is_runtime: (range.contains(&(&raw const COUNT as usize)) && !module.path().is_empty())
+        is_runtime: (range.contains(&(&raw const COUNT as usize)) && !module.name.is_empty())
             .into(),
     };
     description.is_permanent = module.is_permanent();
@@ -113,7 +114,7 @@ fn add(module: &Module, key: u64) -> Option<NonZeroU32> {
 
 /// The loader knows no path for the executable, and keeps a relative one as it was given.
 fn absolute_path(module: &Module, buffer: &mut [u8]) -> usize {
-    let given = module.path().to_bytes();
+    let given = module.name.to_bytes();
     if !given.starts_with(b"/")
         && let Some(length) = identity::mapped_path(module.range().start, buffer)
     {

@@ -5,7 +5,8 @@ use core::ptr::NonNull;
 use opnew_abi::{Form, Release, glibc};
 use opnew_format::StackId;
 use opnew_format::check::{Access, Mistake, Noticed, Place, Releaser};
-use opnew_unwind::{Frame, Module};
+use opnew_sys::elf::Module;
+use opnew_unwind::Frame;
 use rustix::thread::{Timespec, nanosleep};
 
 use crate::heap::{self, Block, cookie, signature};
@@ -195,8 +196,7 @@ fn is_pardoned(block: Block, form: Form, releaser: Releaser, stack: StackId) -> 
 /// Some libraries, such as Debian's libc++abi, are bound to their own `operator delete`.
 fn calls_own_delete(stack: StackId) -> bool {
     let caller = site::foreign_frames(stack).next().and_then(Module::containing);
-    caller
-        .is_some_and(|module| !module.path().is_empty() && module.elf().symbol(c"_ZdlPv").is_some())
+    caller.is_some_and(|module| !module.name.is_empty() && module.symbol(c"_ZdlPv").is_some())
 }
 
 fn place_of(address: usize) -> Place {

@@ -5,7 +5,7 @@ use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use opnew_format::StackId;
 use opnew_format::check::Site;
 use opnew_record::{Column, mix};
-use opnew_unwind::Module;
+use opnew_sys::elf::Module;
 
 /// The return addresses of a stack that are not the checker's, innermost first.
 pub fn foreign_frames(stack: StackId) -> impl Iterator<Item = usize> {
@@ -15,7 +15,7 @@ pub fn foreign_frames(stack: StackId) -> impl Iterator<Item = usize> {
 
 /// Generated code has no lasting address, and counts as zero.
 pub fn of(stack: StackId) -> Site {
-    let offset = |address| Module::containing(address).map_or(0, |module| address - module.bias());
+    let offset = |address| Module::containing(address).map_or(0, |module| address - module.bias);
     Site(foreign_frames(stack).fold(0, |hash, address| mix(hash, offset(address) as u64)))
 }
 

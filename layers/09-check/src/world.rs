@@ -12,8 +12,9 @@ use core::time::Duration;
 
 use libc::{siginfo_t, ucontext_t};
 use opnew_sys::clock;
+use opnew_sys::elf::Module;
 use opnew_sys::syscall::syscall;
-use opnew_unwind::{Frame, Module, Walker};
+use opnew_unwind::{Frame, Walker};
 use rustix::io::Errno;
 use rustix::thread::{Timespec, futex, nanosleep};
 

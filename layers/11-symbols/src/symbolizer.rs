@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::demangle::without_clone_suffix;
 use crate::module::Module;
 use crate::text::normalize_path;
-use crate::{Frame, Stack, demangle, demangle_type, origin};
+use crate::{Frame, Stack, demangle, demangle_type, hides_operator_new, origin};
 
 /// A module that a [`Symbolizer`] knows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -31,6 +31,7 @@ pub struct Symbolizer {
     frames: FxHashMap<Address, Stack>,
     names: Names,
     skips_runtime_lines: bool,
+    private_operators: FxHashMap<PathBuf, bool>,
     pub(crate) sources: crate::Sources,
 }
 
@@ -70,6 +71,11 @@ impl Symbolizer {
     /// The name of the static variable, or the function, that covers `address`.
     pub fn variable(&self, address: Address) -> Option<String> {
         self.module_of(address)?.symbol(address.offset).map(|symbol| demangle(symbol.name))
+    }
+
+    /// As [`hides_operator_new`], which reads each file only once.
+    pub fn hides_operator_new(&mut self, module: &Path) -> bool {
+        *self.private_operators.entry(module.into()).or_insert_with(|| hides_operator_new(module))
     }
 
     /// One line for each module that was needed but is missing or has changed.

@@ -2,6 +2,8 @@
 //!
 //! `dlsym` cannot serve: it allocates, and does not see libraries opened with `RTLD_LOCAL`.
 
+mod contents;
+mod finder;
 mod notes;
 mod scope;
 mod startup;
@@ -9,6 +11,7 @@ mod symbols;
 
 pub use startup::{behind_stub, startup_modules, startup_modules_after_own, startup_symbol};
 
+use crate::pages::PAGE;
 use core::ffi::{CStr, c_int, c_void};
 use core::ops::Range;
 use libc::{Elf64_Ehdr, Elf64_Phdr, dl_phdr_info};
@@ -79,10 +82,6 @@ impl Module {
         find_module(|module| module.is_own().then_some(module))
     }
 
-    pub fn containing(address: usize) -> Option<Self> {
-        find_module(|module| module.contains(address).then_some(module))
-    }
-
     /// The module whose file has this name, in whatever folder.
     pub fn named(file_name: &[u8]) -> Option<Self> {
         find_module(|module| (module.file_name() == file_name).then_some(module))
@@ -124,12 +123,11 @@ impl Module {
         self.segments_of(libc::PT_LOAD).find(|segment| self.addresses(segment).contains(&address))
     }
 
-    /// The whole segment that holds `address`.
-    pub fn readable_segment(&self, address: usize) -> Option<&'static [u8]> {
-        let segment = self.segment_at(address).filter(|found| found.p_flags & libc::PF_R != 0)?;
-        let range = self.addresses(segment);
-        // SAFETY: the loader mapped the whole segment.
-        Some(unsafe { core::slice::from_raw_parts(range.start as _, range.len()) })
+    /// From the first page of its first segment to the end of its last.
+    pub fn range(&self) -> Range<usize> {
+        let loaded = self.segments_of(libc::PT_LOAD).map(|segment| self.addresses(segment));
+        let whole = loaded.reduce(|first, last| first.start..last.end).unwrap_or_default();
+        whole.start & !(PAGE - 1)..whole.end
     }
 
     pub fn contains(&self, address: usize) -> bool {

@@ -6,6 +6,12 @@ use core::ffi::CStr;
 const HEADER: usize = 12;
 
 impl Module {
+    /// Empty if the linker wrote none.
+    pub fn build_id(&self) -> &'static [u8] {
+        const NT_GNU_BUILD_ID: u32 = 3;
+        self.note(c"GNU", NT_GNU_BUILD_ID).unwrap_or_default()
+    }
+
     /// The contents of the first note of this `owner` and `kind`.
     pub fn note(&self, owner: &CStr, kind: u32) -> Option<&'static [u8]> {
         self.segments_of(libc::PT_NOTE).find_map(|segment| {

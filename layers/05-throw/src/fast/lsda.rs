@@ -41,7 +41,8 @@ fn address_of(bytes: &Bytes) -> usize {
 }
 
 /// The entry for the call that returns to `pc`. With none, the program terminates.
-pub fn find_call(mut lsda: Bytes, function: usize, pc: usize) -> Result<Option<Call>> {
+pub fn find_call(lsda: &'static [u8], function: usize, pc: usize) -> Result<Option<Call>> {
+    let mut lsda = Bytes::new(lsda, gimli::LittleEndian);
     let offset = (pc - 1 - function) as u64;
     // A function that is split into sections names the one that has its landing pads.
     let base_encoding = DwEhPe(lsda.read_u8()?);

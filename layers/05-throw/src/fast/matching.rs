@@ -6,7 +6,8 @@ use super::site::CallSite;
 use crate::exception::{Exception, Vendor};
 use crate::statistics::Reason;
 use core::mem::transmute;
-use opnew_unwind::{Module, Stamp, Table};
+use opnew_sys::elf::Module;
+use opnew_unwind::{Stamp, Table};
 
 /// `__is_pointer_p` in libstdc++.
 const IS_POINTER: usize = 2;

@@ -11,8 +11,9 @@ use core::ffi::{CStr, c_int};
 use core::mem::{MaybeUninit, transmute};
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::{Acquire, Release};
+use opnew_sys::elf::Module;
 use opnew_sys::{bound_address, elf};
-use opnew_unwind::{FrameInfo, Module, Obstacle, Site, SiteCache, Stamp};
+use opnew_unwind::{FrameInfo, Obstacle, Site, SiteCache, Stamp};
 
 const PERSONALITY: &CStr = c"__gxx_personality_v0";
 
@@ -36,14 +37,14 @@ impl Runtime {
 
     fn identify(thrower: &Module) -> Option<(usize, Vendor)> {
         // A static link has no symbol tables, and the array helpers rethrow from our own library.
-        let (personality, is_llvm) = if thrower.elf().is_own() {
+        let (personality, is_llvm) = if thrower.is_own() {
             let personality = behind_stub(bound_personality()?);
             let home = Module::containing(personality)?;
             let mark = bound_address!("__cxa_increment_exception_refcount");
-            (personality, mark.is_some_and(|mark| home.elf().contains(mark)))
+            (personality, mark.is_some_and(|mark| home.contains(mark)))
         } else {
-            let mark = thrower.elf().symbol(c"__cxa_increment_exception_refcount");
-            (thrower.elf().symbol(PERSONALITY)?, mark.is_some())
+            let mark = thrower.symbol(c"__cxa_increment_exception_refcount");
+            (thrower.symbol(PERSONALITY)?, mark.is_some())
         };
         Some((personality, if is_llvm { Vendor::Llvm } else { Vendor::Gnu }))
     }

@@ -7,7 +7,8 @@ use crate::statistics::Reason;
 use core::mem::MaybeUninit;
 use core::ops::Range;
 use gimli::DwEhPe;
-use opnew_unwind::{FrameInfo, Module, Obstacle, Rule, Site, SiteCache};
+use opnew_sys::elf::Module;
+use opnew_unwind::{FrameInfo, Obstacle, Rule, Site, SiteCache};
 
 pub static SITES: SiteCache<CallSite> = SiteCache::new();
 
@@ -185,7 +186,7 @@ struct Checked<'a> {
 
 impl Memory for Checked<'_> {
     fn bytes<const N: usize>(&mut self, address: usize) -> gimli::Result<[u8; N]> {
-        let bytes = self.module.bytes_from(address).and_then(|rest| rest.slice().first_chunk());
+        let bytes = self.module.bytes_from(address).and_then(|rest| rest.first_chunk());
         let bytes = *bytes.ok_or(gimli::Error::OffsetOutOfBounds(address as u64))?;
         // The slot of an indirect catch type lies elsewhere, and is read at each throw.
         if self.lsda.contains(&address) {

@@ -33,6 +33,6 @@ fn runtime_lacks_block() -> bool {
 #[inline(never)]
 fn serve_runtime(size: usize) -> Option<NonNull<u8>> {
     // SAFETY: the walk ends here.
-    let (_, asker) = unsafe { foreign_callers() }.find(|(_, module)| !module.elf().is_loader())?;
-    NonNull::new(is_cxx_runtime(asker.elf()).then(|| from_reserve(size))??)
+    let (_, asker) = unsafe { foreign_callers() }.find(|(_, module)| !module.is_loader())?;
+    NonNull::new(is_cxx_runtime(&asker).then(|| from_reserve(size))??)
 }

@@ -34,7 +34,7 @@ impl CxxRuntime {
             return Self::Bound;
         }
         // SAFETY: the walk ends here.
-        Self::Late(unsafe { foreign_callers() }.next().map(|(_, module)| *module.elf()))
+        Self::Late(unsafe { foreign_callers() }.next().map(|(_, module)| module))
     }
 
     symbols! {

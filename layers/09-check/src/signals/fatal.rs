@@ -8,8 +8,8 @@ use libc::{
 };
 use opnew_format::StackId;
 use opnew_format::check::{CRASH, Crash};
+use opnew_sys::elf::Module;
 use opnew_sys::syscall::syscall;
-use opnew_unwind::Module;
 
 use super::{actions, fault, raise};
 use crate::inspection::Inspection;
@@ -59,8 +59,8 @@ pub fn is_in_abort(context: &ucontext_t) -> bool {
     let is_abort = |address: usize| {
         let module = Module::containing(address)?;
         // SAFETY: the entry lies in the symbol table of a module that is running.
-        let symbol = unsafe { *module.elf().symbol_entry(c"abort")? };
-        Some(((address - module.bias()) as u64).wrapping_sub(symbol.st_value) < symbol.st_size)
+        let symbol = unsafe { *module.symbol_entry(c"abort")? };
+        Some(((address - module.bias) as u64).wrapping_sub(symbol.st_value) < symbol.st_size)
     };
     opnew_record::frames(fault::stack_of(context))
         .take(REACH)

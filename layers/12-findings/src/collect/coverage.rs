@@ -10,10 +10,10 @@ use opnew_format::check::{self as record, Gap, LAUNCH, Launch, Settings};
 use opnew_reader::{Process, Record};
 
 use super::leaks::last_scan;
-use super::operators::PrivateOperators;
 use super::selection::{Selection, file_name, is_system};
 use crate::Report;
 use crate::words::listed;
+use opnew_symbols::Symbolizer;
 
 const GAPS: [(Gap, &str); 6] = [
     (
@@ -89,7 +89,7 @@ impl<'a> Coverage<'a> {
         &mut self,
         record: &Record,
         bystander: bool,
-        operators: &mut PrivateOperators,
+        symbolizer: &mut Symbolizer,
         report: &mut Report,
     ) {
         let process = &record.process;
@@ -113,7 +113,7 @@ impl<'a> Coverage<'a> {
             .chain([&process.executable])
             .filter(|module| !(bystander && is_system(module)))
         {
-            if operators.are_in(module) {
+            if symbolizer.hides_operator_new(module) {
                 self.note(HIDDEN_OPERATORS, module);
             }
         }

@@ -7,21 +7,17 @@ use opnew_format::check::{
 };
 use opnew_reader::{Process, Record};
 
-use super::operators::PrivateOperators;
+use super::operators;
 use super::resolver::Resolver;
 use crate::finding::{Detail, Misuse};
 use crate::{Crash, Finding};
 
-pub(super) fn findings(
-    resolver: &mut Resolver,
-    process: &Arc<Process>,
-    operators: &mut PrivateOperators,
-) -> Vec<Finding> {
+pub(super) fn findings(resolver: &mut Resolver, process: &Arc<Process>) -> Vec<Finding> {
     let entries = resolver.record.entries::<Occurrences>(FINDING);
     let mut findings: Vec<_> = entries
         .filter_map(|(count, tail)| {
-            let facts =
-                record::Finding::read(tail).filter(|facts| !operators.explain(facts, resolver))?;
+            let facts = record::Finding::read(tail)
+                .filter(|facts| !operators::is_explained(facts, resolver))?;
             let stack = resolver.stack(facts.stack);
             let allocated = resolver.stack_if_any(facts.block.allocated);
             let misuse = Misuse {

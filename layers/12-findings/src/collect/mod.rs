@@ -18,7 +18,6 @@ use opnew_reader::Record;
 use opnew_symbols::{Stack, Symbolizer};
 
 use coverage::Coverage;
-use operators::PrivateOperators;
 use resolver::Resolver;
 pub use selection::Selection;
 pub(crate) use selection::program_name;
@@ -32,7 +31,6 @@ pub struct Collector {
     pub show_reachable: bool,
     suppressions: Suppressions,
     symbolizer: Symbolizer,
-    operators: PrivateOperators,
 }
 
 impl Collector {
@@ -43,7 +41,6 @@ impl Collector {
             show_reachable: false,
             suppressions,
             symbolizer: Symbolizer::default(),
-            operators: PrivateOperators::default(),
         }
     }
 
@@ -68,11 +65,14 @@ impl Collector {
             let bystander = self.selection.is_bystander(&record.process, subject);
             let process = Arc::new(record.process.clone());
             let resolver = &mut Resolver { record, symbolizer: &mut self.symbolizer };
-            coverage.add(record, bystander, &mut self.operators, &mut report);
-            let mut mistakes = misuse::findings(resolver, &process, &mut self.operators);
-            mistakes.retain(|finding| {
-                !forked_from(record, records).any(|parent| misuse::is_inherited(finding, parent))
-            });
+            coverage.add(record, bystander, resolver.symbolizer, &mut report);
+            let mut mistakes = misuse::findings(resolver, &process);
+            let mut ancestors = forked_from(record, records);
+            while !mistakes.is_empty()
+                && let Some(parent) = ancestors.next()
+            {
+                mistakes.retain(|finding| !misuse::is_inherited(finding, parent));
+            }
             findings.extend(mistakes);
             crashes.extend(misuse::crashes(resolver, &process));
             if let Some(scan) = leaks::last_scan(record) {
@@ -102,8 +102,7 @@ impl Collector {
     /// The mistakes that a running process has made so far, without its leaks.
     pub fn mistakes(&mut self, record: &Record) -> Vec<Finding> {
         let resolver = &mut Resolver { record, symbolizer: &mut self.symbolizer };
-        let mut findings =
-            misuse::findings(resolver, &Arc::new(record.process.clone()), &mut self.operators);
+        let mut findings = misuse::findings(resolver, &Arc::new(record.process.clone()));
         findings.retain(|finding| {
             self.selection.includes(&record.process) && !self.suppressions.cover(finding)
         });

@@ -8,9 +8,8 @@ use opnew_format::profile::{
     self as entries, CatchEntry, Origin, SiteEntry, SizesEntry, Slot, ThrowEntry, Totals,
 };
 use opnew_reader::Record;
-use opnew_symbols::{demangle_type, hides_operator_new};
+use opnew_symbols::demangle_type;
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::path::PathBuf;
 
 pub const PRIVATE_RUNTIME: &str = "has a private C++ runtime, as from -static-libstdc++, so its new counts as malloc, and its exceptions may be missing";
 
@@ -27,7 +26,6 @@ pub(super) struct Importer {
     resolver: Resolver,
     types: TypeNames,
     pids: FxHashSet<u32>,
-    private_runtimes: FxHashMap<PathBuf, bool>,
 }
 
 impl Importer {
@@ -39,7 +37,6 @@ impl Importer {
             resolver: Resolver::new(),
             types: TypeNames::default(),
             pids: FxHashSet::default(),
-            private_runtimes: FxHashMap::default(),
         }
     }
 
@@ -72,10 +69,7 @@ impl Importer {
     fn add_notes(&mut self, record: &Record, totals: Option<&Totals>) {
         let (process, program) = (&record.process, record.process.executable.display());
         let lacking = Run::LACKING;
-        let is_private = *self
-            .private_runtimes
-            .entry(process.executable.clone())
-            .or_insert_with_key(|path| hides_operator_new(path));
+        let is_private = self.resolver.symbolizer.hides_operator_new(&process.executable);
         let notes = [
             (
                 process.incomplete,

@@ -1,17 +1,13 @@
 //! The module at an address, found without the loader's lock where glibc allows it.
 
-use crate::cfi::Bytes;
-use crate::frame::word_at;
+use super::{Module, find_module};
+use crate::pages::PAGE;
 use core::ffi::{CStr, c_char, c_int};
 use core::mem::{MaybeUninit, transmute};
-use core::ops::Range;
 use core::slice;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
-use gimli::LittleEndian;
 use libc::{Elf64_Ehdr, Elf64_Phdr};
-use opnew_sys::elf;
-use opnew_sys::pages::PAGE;
 
 /// The public part of the loader's `struct link_map`.
 #[repr(C)]
@@ -43,7 +39,7 @@ fn lock_free_finder() -> Option<FindObject> {
     static FUNCTION: AtomicUsize = AtomicUsize::new(0);
     let mut address = FUNCTION.load(Relaxed);
     if address == 0 {
-        let libc = elf::Module::containing(libc::getauxval as *const () as usize);
+        let libc = search(libc::getauxval as *const () as usize);
         address = libc.and_then(|libc| libc.symbol(c"_dl_find_object")).unwrap_or(ABSENT);
         FUNCTION.store(address, Relaxed);
     }
@@ -63,10 +59,8 @@ fn auxiliary_value(kind: libc::c_ulong) -> usize {
     unsafe { libc::getauxval(kind) as usize }
 }
 
-/// The executable or a shared library. Valid until it is unloaded.
-#[derive(Clone, Copy)]
-pub struct Module {
-    elf: elf::Module,
+fn search(address: usize) -> Option<Module> {
+    find_module(|module| module.contains(address).then_some(module))
 }
 
 impl Module {
@@ -74,14 +68,14 @@ impl Module {
         if let Some(finder) = lock_free_finder()
             && let Some(module) = Self::from_headers(&find_object(finder, address)?)
         {
-            return module.elf.contains(address).then_some(module);
+            return module.contains(address).then_some(module);
         }
-        elf::Module::containing(address).map(|elf| Self { elf })
+        search(address)
     }
 
     /// Where the module that holds `address` begins. Cheaper than [`Module::containing`].
     #[inline]
-    pub(crate) fn start_of(address: usize) -> Option<usize> {
+    pub fn start_of(address: usize) -> Option<usize> {
         match lock_free_finder() {
             Some(finder) => find_object(finder, address).map(|found| found.start),
             None => Self::containing(address).map(|module| module.range().start),
@@ -104,68 +98,7 @@ impl Module {
                 (found.start + offset, count)
             };
             let segments = slice::from_raw_parts(table as *const Elf64_Phdr, count);
-            Some(Self { elf: elf::Module { bias: map.bias, name, segments } })
+            Some(Self { bias: map.bias, name, segments })
         }
-    }
-
-    /// Its name, segments and symbols.
-    pub fn elf(&self) -> &elf::Module {
-        &self.elf
-    }
-
-    pub fn bias(&self) -> usize {
-        self.elf.bias
-    }
-
-    /// The path that it was loaded by. Empty for the executable.
-    pub fn path(&self) -> &'static CStr {
-        self.elf.name
-    }
-
-    /// From the first page of its first segment to the end of its last.
-    pub fn range(&self) -> Range<usize> {
-        let loaded = self.elf.segments_of(libc::PT_LOAD).map(|segment| self.elf.addresses(segment));
-        let whole = loaded.reduce(|first, last| first.start..last.end).unwrap_or_default();
-        whole.start & !(PAGE - 1)..whole.end
-    }
-
-    /// Whether it is sure never to be unloaded.
-    pub fn is_permanent(&self) -> bool {
-        self.elf.is_permanent()
-    }
-
-    /// Empty if the linker wrote none.
-    pub fn build_id(&self) -> &'static [u8] {
-        const NT_GNU_BUILD_ID: u32 = 3;
-        self.elf.note(c"GNU", NT_GNU_BUILD_ID).unwrap_or_default()
-    }
-
-    /// The address of `.eh_frame_hdr`.
-    pub(crate) fn unwind_index(&self) -> Option<usize> {
-        let segment = self.elf.segments_of(libc::PT_GNU_EH_FRAME).next()?;
-        Some(self.elf.addresses(segment).start)
-    }
-
-    /// From `address` to the end of its segment, if that is readable.
-    pub fn bytes_from(&self, address: usize) -> Option<Bytes> {
-        let segment = self.elf.readable_segment(address)?;
-        Some(Bytes::new(&segment[address - segment.as_ptr().addr()..], LittleEndian))
-    }
-
-    pub fn bytes(&self, range: Range<usize>) -> Option<&'static [u8]> {
-        self.bytes_from(range.start)?.slice().get(..range.len())
-    }
-
-    pub fn is_readable(&self, address: usize, length: usize) -> bool {
-        self.bytes_from(address).is_some_and(|bytes| bytes.len() >= length)
-    }
-
-    pub fn is_code(&self, address: usize) -> bool {
-        self.elf.segment_at(address).is_some_and(|segment| segment.p_flags & libc::PF_X != 0)
-    }
-
-    pub fn word(&self, address: usize) -> Option<usize> {
-        // SAFETY: just checked.
-        self.is_readable(address, 8).then(|| unsafe { word_at(address) })
     }
 }
