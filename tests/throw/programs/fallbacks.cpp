@@ -125,8 +125,10 @@ static void on_thread(void (*body)(), bool cancel) {
 
 CASE(thread_exit, fallback_forced_unwind) { on_thread([] { pthread_exit((void *)8); }, false); }
 CASE(cancellation, fallback_forced_unwind) { on_thread([] { pause(); }, true); }
+#endif
 
-// The inner search overwrites what the outer one found. libstdc++ recovers, and so must we.
+// The inner search overwrites what the outer one found. GCC 12 recovers, and so must we. GCC 16 aborts.
+#if defined(_GLIBCXX_RELEASE) && _GLIBCXX_RELEASE <= 12
 CASE(destructor_rethrows_the_exception_in_flight, resumes_fallback) {
   struct Inspector {
     NOINLINE ~Inspector() { catching([] { throw; }); }
