@@ -1,7 +1,7 @@
 //! Sharing a process with other tools: wrappers, auditors, sanitizers, Valgrind, and a second opnew.
 
 use crate::host::{Host, cases_in, every_case_passes, source};
-use opnew_testkit::{Build, Link, Run, Toolchain, built, packages};
+use opnew_testkit::{Build, Link, Run, Toolchain, built, packages, scratch};
 
 #[test]
 fn another_preload_may_allocate_inside_its_wrappers() {
@@ -104,9 +104,17 @@ fn a_linked_copy_s_separate_heaps_do_not_lead_its_malloc_past_the_tools() {
 #[test]
 fn a_program_that_calls_another_allocator_by_name_keeps_it_and_is_told() {
     let rival = || Build::new(source("rival.c")).flags(["-fno-builtin"]);
-    let program = rival().link_flags([rival().flags(["-DLIBRARY"]).shared().compile()]).compile();
-    Run::new(&program).preloaded().succeeds().says("calls its \"dallocx\"");
-    Run::under(["run"], &program).succeeds().says("by their own calls");
+    let folder = scratch();
+    let library = folder.path().join("libjemalloc.so");
+    let build = rival().flags(["-DLIBRARY"]).shared().link_flags(["-Wl,-soname,libjemalloc.so"]);
+    let stored = build.compile();
+    std::fs::copy(&stored, library).unwrap();
+    for host in [Host::PRELOADED, Host::NOT_PIE, Host::ARCHIVE] {
+        let program = Run::new(host.compile(rival().link_flags([&stored])))
+            .env("LD_LIBRARY_PATH", folder.path());
+        program.clone().preloaded().succeeds().says("calls its \"dallocx\"");
+        program.wrapped_in(&Run::opnew(["check", "--"])).exits(2).says("by their own calls");
+    }
 }
 
 #[test]

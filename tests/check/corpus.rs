@@ -124,7 +124,7 @@ pub const MISTAKES: &[Mistake] = &[
     mistake("leak_behind_released_holder", "leak", 32),
     mistake("leak_left_in_dead_stack", "leak", 77),
     mistake("leak_in_ended_thread", "leak", 55),
-    mistake("leak_in_thread_with_guard_region", "leak", 56),
+    mistake("leak_deep_in_ended_threads", "leak", 56),
     mistake("leak_result_of_joined_thread", "leak", 31),
     library_leak("leak_owner_of_weak_back_link"),
     library_leak("shared_ptr_cycle_without_make_shared"),

@@ -36,6 +36,20 @@ fn guards_work_before_the_checker_has_been_initialised() {
 }
 
 #[test]
+fn an_old_kernel_gives_the_same_verdicts() {
+    let scale = program(&["scale"]).compile();
+    let old_kernel = Run::new(&scale).arg("without_guard_regions");
+    let check = |guard, program, case| check_within(Some(&old_kernel), &[guard], program, &[case]);
+    let (correct, buggy) =
+        (program(&["correct"]).compile(), buggy_program().flags(["-O2"]).compile());
+    check("--guard=before", &correct, "protected_blocks").is_clean();
+    // Each block ends where a mapping starts, and the scan's own list of those must be no root.
+    (0..30).for_each(|_| _ = check("--guard", &buggy, "leak_ring").only("leak"));
+    let churned = check("--guard", &scale, "read_after_delete_after_churn");
+    churned.outcome.says("100% of the blocks");
+}
+
+#[test]
 fn an_old_kernel_guards_what_it_can_and_says_how_much() {
     let scale = program(&["scale"]).compile();
     let old_kernel = Run::new(&scale).arg("without_guard_regions");

@@ -5,6 +5,7 @@
 #![no_std]
 
 pub mod clock;
+pub mod descriptor;
 pub mod elf;
 pub mod environment;
 pub mod fork;

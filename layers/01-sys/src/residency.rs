@@ -2,6 +2,8 @@
 
 use crate::pages::{PAGE, Pages};
 use crate::syscall::syscall;
+use crate::{environment, thread};
+use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use rustix::fd::OwnedFd;
 use rustix::fs::{Mode, OFlags, open};
 
@@ -21,11 +23,13 @@ impl Source {
         open(c"/proc/thread-self/pagemap", flags, Mode::empty()).ok().map(Self::Pagemap)
     }
 
-    /// Not under a system call filter: systemd's for services kills the process at this call.
+    /// Not where the call may be fatal. A container's system call filter allows it. systemd's for
+    /// services kills at it, and so may one that a program gives itself, which takes `no_new_privs`.
     pub fn mincore() -> Option<Self> {
-        // SAFETY: the call only reads the thread's mode.
-        let mode = unsafe { syscall(libc::SYS_prctl, [libc::PR_GET_SECCOMP as usize]) };
-        (mode == Ok(0)).then_some(Self::Mincore)
+        // SAFETY: both options only read a flag of the thread's.
+        let is_set = |option: i32| unsafe { syscall(libc::SYS_prctl, [option as usize]) } != Ok(0);
+        let is_strict = || is_set(libc::PR_GET_NO_NEW_PRIVS) || is_service();
+        (!(is_set(libc::PR_GET_SECCOMP) && is_strict())).then_some(Self::Mincore)
     }
 
     /// Sets the lowest bit of a flag if its page, counting from `start`, holds something. There
@@ -48,10 +52,20 @@ impl Source {
     }
 }
 
+/// Whether systemd started the process. Ask at the start: servers clear their environment.
+pub fn is_service() -> bool {
+    static ANSWER: AtomicU8 = AtomicU8::new(0);
+    if ANSWER.load(Relaxed) == 0 {
+        ANSWER.store(1 + u8::from(environment::variable("INVOCATION_ID").is_some()), Relaxed);
+    }
+    ANSWER.load(Relaxed) == 2
+}
+
 impl Pages {
     /// How many of the bytes hold something. `None` if the kernel will not say.
     pub fn resident_bytes(self) -> Option<usize> {
-        let source = Source::mincore().or_else(Source::pagemap)?;
+        // A new descriptor could take a number that another thread counts on.
+        let source = Source::mincore().or_else(|| thread::is_alone().then(Source::pagemap)?)?;
         let count = |start: usize| {
             let flags = &mut [0; BATCH][..BATCH.min((self.end() - start) / PAGE)];
             source.read(start, flags)?;

@@ -1,6 +1,7 @@
 //! The calling thread, as the kernel and the ABI know it.
 
 use crate::syscall::syscall;
+use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 /// The address of the thread's control block, which glibc puts at the top of its stack.
 #[inline]
@@ -20,6 +21,14 @@ pub fn pointer() -> usize {
 /// The kernel's number for the thread.
 pub fn id() -> u32 {
     rustix::thread::gettid().as_raw_nonzero().get() as u32
+}
+
+/// glibc says so from 2.32 on, until the first `pthread_create`.
+#[inline(always)]
+pub fn is_alone() -> bool {
+    // SAFETY: the variable is a byte that lives as long as the process.
+    crate::bound_address!("__libc_single_threaded")
+        .is_some_and(|flag| unsafe { &*(flag as *const AtomicU8) }.load(Relaxed) != 0)
 }
 
 /// The bit that stands for `signal` in the kernel's masks.

@@ -2,6 +2,7 @@
 
 use crate::block::Block;
 use crate::class::may_be_left_protected;
+use crate::map::GRANULE;
 use crate::span::{Span, State};
 use crate::store::{self, Fill, Store};
 use crate::{cache, or_after_draining, separate};
@@ -73,6 +74,10 @@ pub unsafe fn zero(pages: Pages, size: usize) {
 /// The caller owns the block.
 pub unsafe fn resize(span: &'static Span, size: usize) -> Option<NonNull<u8>> {
     let grows_within_span = (span.count()..=span.length()).contains(&size);
+    if span.may_be_protected.load(Relaxed) && size < span.count() {
+        let kept = size.next_multiple_of(GRANULE).min(span.length());
+        Pages::between(span.start() + kept, span.end()).reset_attributes();
+    }
     if grows_within_span || Store::resize_block(span, size).is_some() || size <= span.length() {
         span.set_count(size);
         return Block(span.start()).pointer();
@@ -83,6 +88,7 @@ pub unsafe fn resize(span: &'static Span, size: usize) -> Option<NonNull<u8>> {
     let roomy = store::roomy(span.length(), size);
     let (new, used) = take(roomy, 1, fill).or_else(|| take(size, 1, fill))?;
     new.set_count(size);
+    unprotect(span);
     // SAFETY: the new block is longer than the old, and the caller gives that up.
     unsafe { if is_sparse { move_sparse(span, new, used) } else { move_dense(span, new, used) } }
     Store::give(span);

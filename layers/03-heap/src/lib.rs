@@ -162,9 +162,6 @@ impl Owned {
     #[inline]
     pub unsafe fn resize(self, size: usize) -> Option<NonNull<u8>> {
         let usable = self.usable_size();
-        if let Place::Large(span) = self.place {
-            large::unprotect(span);
-        }
         let new = match self.place {
             Place::Large(span) if size >= GROWABLE_SIZE && span.shelf().is_none() => {
                 // SAFETY: the caller's promise.

@@ -97,7 +97,7 @@ impl Host {
     /// Tells the host that this copy's entry points are no replacements of the program's, and
     /// lets them use its thread caches if it has opened those.
     pub(crate) fn join(&self) {
-        if core::ptr::eq(self, &DEBUGGER) || core::ptr::eq(self, &INCUMBENT) {
+        if core::ptr::eq(self, &DEBUGGER) || self.is_incumbent() {
             return;
         }
         opnew_heap::become_guest();
@@ -107,6 +107,11 @@ impl Host {
         IS_LIBRARY.store(!is_executable, Relaxed);
         // A library may be unloaded, and then the host could not call it.
         (self.welcome)(start, end, is_executable.then_some(opnew_heap::follow));
+    }
+
+    /// Whether this is the program's own allocator, and so will not count or record any throw.
+    pub(crate) fn is_incumbent(&self) -> bool {
+        core::ptr::eq(self, &INCUMBENT)
     }
 
     /// The host's separate heaps, if this copy is in a library: `delete` would never reach its own.

@@ -82,10 +82,10 @@ pub fn is_idle() -> bool {
 }
 
 fn survey(world: &World, own: Standing, generation: u32) -> Option<Survey> {
-    let mappings = proc::mappings()?;
+    let mappings = &proc::mappings()?.list;
     let sealed = || mappings.iter().filter(|mapping| leaks::is_sealed(mapping));
     sealed().for_each(|mapping| set_access(mapping, mapping.access | MprotectFlags::READ));
-    let survey = leaks::survey(world, own, &mappings, generation);
+    let survey = leaks::survey(world, own, mappings, generation);
     sealed().for_each(|mapping| set_access(mapping, mapping.access));
     survey
 }

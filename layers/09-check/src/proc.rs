@@ -33,11 +33,17 @@ fn read(path: &CStr) -> Option<Vec<u8>> {
     with_file(path, read_to_end)
 }
 
+/// Starts again rather than move the buffer, which `maps` may already have listed.
 fn read_to_end(file: OwnedFd) -> Option<Vec<u8>> {
     let mut text = Vec::new();
     loop {
-        text.try_reserve(16 << 10).ok()?;
-        let (filled, _) = rustix::io::read(&file, text.spare_capacity_mut()).ok()?;
+        if text.len() == text.capacity() {
+            let capacity = (4 * text.len()).max(64 << 10);
+            text = Vec::new();
+            text.try_reserve_exact(capacity).ok()?;
+        }
+        let offset = text.len() as u64;
+        let (filled, _) = rustix::io::pread(&file, text.spare_capacity_mut(), offset).ok()?;
         let length = filled.len();
         if length == 0 {
             return Some(text);
@@ -139,14 +145,21 @@ pub enum Backing {
     Other,
 }
 
-pub fn mappings() -> Option<Vec<Mapping>> {
+pub struct Mappings {
+    pub list: Vec<Mapping>,
+    /// It is in the list. While it stays, the checker's later tables cannot land where a leak scan
+    /// looks for roots.
+    _text: Vec<u8>,
+}
+
+pub fn mappings() -> Option<Mappings> {
     // Not `self`, whose list is empty once the main thread has exited.
     let text = read(c"/proc/thread-self/maps")?;
     let mut mappings = Vec::new();
     for line in text.split(|&byte| byte == b'\n').filter(|line| !line.is_empty()) {
         mappings.try_push(parse_mapping(line)?)?;
     }
-    Some(mappings)
+    Some(Mappings { list: mappings, _text: text })
 }
 
 fn parse_mapping(line: &[u8]) -> Option<Mapping> {
@@ -195,6 +208,7 @@ mod tests {
         let local = 0u8;
         let holder = mappings()
             .unwrap()
+            .list
             .into_iter()
             .find(|mapping| mapping.range.contains(&(&raw const local as usize)));
         assert_eq!(holder.unwrap().access, MprotectFlags::READ | MprotectFlags::WRITE);

@@ -103,7 +103,7 @@ pub fn before_exit(stack_floor: usize) {
 /// The process is about to become the program `name`, or to fail to. `is_searched` says whether a
 /// bare name is looked for in `PATH`.
 pub fn before_exec(name: &CStr, is_searched: bool) {
-    // A sweep wakes the other threads, which a process that goes on would notice.
+    // A shell tries each folder of `PATH`, and a sweep of the whole heap is too dear for each.
     if !exec::can_start(name, is_searched) {
         return;
     }

@@ -3,12 +3,17 @@
 //! A handler ends `poll`, `nanosleep` and their kin with `EINTR` even under `SA_RESTART`, and the
 //! kernel overwrites the call's number. So the number is read beforehand, and travels in the signal.
 
-use libc::{REG_RAX, REG_RDI, REG_RIP, REG_RSP, ucontext_t};
+use core::ffi::c_int;
+
+use libc::{
+    REG_R8, REG_R9, REG_R10, REG_RAX, REG_RDI, REG_RDX, REG_RIP, REG_RSI, REG_RSP, ucontext_t,
+};
 use opnew_record::mix;
 use opnew_sys::syscall::syscall;
+use opnew_sys::thread::signal_bit;
 
 use crate::proc;
-use crate::signals::register;
+use crate::signals::{is_handled, register};
 
 const SYSCALL_LENGTH: i64 = 2;
 /// The first two have had their effect even when interrupted. The last has lost its state.
@@ -23,7 +28,11 @@ pub struct Sleep {
     fingerprint: u64,
 }
 
-fn fingerprint(registers: [usize; 3]) -> u64 {
+/// The arguments and the two pointers, in the order of `/proc`.
+const REGISTERS: [c_int; 8] =
+    [REG_RDI, REG_RSI, REG_RDX, REG_R10, REG_R8, REG_R9, REG_RSP, REG_RIP];
+
+fn fingerprint(registers: [usize; 8]) -> u64 {
     registers.into_iter().fold(0, |hash, word| mix(hash, word as u64))
 }
 
@@ -34,8 +43,8 @@ pub fn was_interrupted(context: &ucontext_t) -> bool {
 impl Sleep {
     pub fn of(thread: u32) -> Self {
         match proc::blocked_call(thread) {
-            Some([number, first, .., sp, pc]) if !UNREPEATABLE.contains(&(number as i64)) => {
-                Self { number: number as i64, fingerprint: fingerprint([first, sp, pc]) }
+            Some([number, registers @ ..]) if !UNREPEATABLE.contains(&(number as i64)) => {
+                Self { number: number as i64, fingerprint: fingerprint(registers) }
             }
             _ => Self::default(),
         }
@@ -44,7 +53,7 @@ impl Sleep {
     /// Makes an interrupted thread repeat the call, unless it was in another, or a signal of the
     /// program's has come that would have ended it too. A relative timeout starts again.
     pub fn resume(self, context: &mut ucontext_t) -> bool {
-        let seen = fingerprint([REG_RDI, REG_RSP, REG_RIP].map(|index| register(context, index)));
+        let seen = fingerprint(REGISTERS.map(|index| register(context, index)));
         let may = seen == self.fingerprint && !is_signal_due(context);
         if may {
             context.uc_mcontext.gregs[REG_RAX as usize] = self.number;
@@ -61,5 +70,5 @@ fn is_signal_due(context: &ucontext_t) -> bool {
         let _ = syscall(libc::SYS_rt_sigpending, [&raw mut pending as usize, size_of::<u64>()]);
         *(&raw const context.uc_sigmask).cast::<u64>()
     };
-    pending & !blocked != 0
+    (1..=64).any(|signal| pending & !blocked & signal_bit(signal) != 0 && is_handled(signal))
 }

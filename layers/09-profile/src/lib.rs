@@ -7,6 +7,7 @@
 mod clock;
 mod ledger;
 mod profiler;
+mod resident;
 mod sampler;
 mod settings;
 mod thread;

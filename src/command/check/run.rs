@@ -34,10 +34,8 @@ impl<'a> CheckedRun<'a> {
         let supervision =
             Supervision { own_signal: settings.leak_signal, ..Supervision::waiting(waits_for_all) };
         let interval = watcher.interval();
-        let status = program.supervise_while(command, supervision, || {
-            watcher.look(observer);
-            interval
-        })?;
+        let status =
+            program.supervise_while(command, supervision, interval, || watcher.look(observer))?;
         watcher.resume_stopped();
         Ok((status, directory.read_all().context("cannot read the checker's records")?))
     }

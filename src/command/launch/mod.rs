@@ -78,7 +78,7 @@ impl Program {
 
     /// The program under a tool's library. Behind most obstacles it still runs, and its children may be seen.
     pub fn under_tool(&self, library: &str, verb: &str) -> anyhow::Result<Command> {
-        if let Some(obstacle @ Obstacle::Sanitizer) = self.obstacle() {
+        if let Some(obstacle @ (Obstacle::Sanitizer | Obstacle::OtherAllocator)) = self.obstacle() {
             bail!("cannot {verb} {self}: {obstacle}");
         }
         self.preloaded(library)

@@ -110,16 +110,18 @@ fn own_allocator(header: &FileHeader64<LE>, data: &ReadCache<File>) -> Option<Ob
         .any(|name| ENTRY_POINTS.contains(&name));
     // LeakSanitizer instruments nothing: only its library gives it away.
     let (dynamic, _) = sections.dynamic(LE, data).ok()??;
-    let needs_runtime = dynamic
-        .iter()
-        .filter(|entry| entry.tag32(LE) == Some(elf::DT_NEEDED))
-        .filter_map(|entry| name_at(entry.d_val(LE) as usize))
-        .any(|name| name.starts_with(b"liblsan.") || name.starts_with(b"libasan."));
-    let calls_rival = || {
-        let imports = symbols.iter().filter(|symbol| symbol.is_undefined(LE) && !symbol.is_weak());
-        imports.filter_map(|symbol| name_at(symbol.st_name(LE) as usize)).any(is_rivals_call)
+    let needs = |libraries: &[&[u8]]| {
+        dynamic
+            .iter()
+            .filter(|entry| entry.tag32(LE) == Some(elf::DT_NEEDED))
+            .filter_map(|entry| name_at(entry.d_val(LE) as usize))
+            .any(|name| libraries.iter().any(|library| name.starts_with(library)))
     };
-    (instrumented || needs_runtime)
-        .then_some(Obstacle::Sanitizer)
-        .or_else(|| calls_rival().then_some(Obstacle::OtherAllocator))
+    if instrumented || needs(&[b"liblsan.", b"libasan."]) {
+        return Some(Obstacle::Sanitizer);
+    }
+    let imports = symbols.iter().filter(|symbol| symbol.is_undefined(LE));
+    let calls_rival = needs(&[b"libjemalloc", b"libmimalloc", b"libtcmalloc"])
+        && imports.filter_map(|symbol| name_at(symbol.st_name(LE) as usize)).any(is_rivals_call);
+    calls_rival.then_some(Obstacle::OtherAllocator)
 }

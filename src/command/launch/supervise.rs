@@ -36,19 +36,20 @@ impl Supervision {
 }
 
 impl Program {
-    /// As [`Program::supervise`], and calls `meanwhile` at once, and again after each pause that it asks for.
+    /// As [`Program::supervise`], and calls `meanwhile` at each `interval`.
     pub fn supervise_while(
         &self,
         command: Command,
         supervision: Supervision,
-        mut meanwhile: impl FnMut() -> Duration,
+        interval: Duration,
+        mut meanwhile: impl FnMut(),
     ) -> anyhow::Result<ExitStatus> {
         let (ended, end) = mpsc::channel();
         std::thread::scope(|scope| {
             scope.spawn(move || ended.send(self.supervise(command, supervision)));
             loop {
-                match end.recv_timeout(meanwhile()) {
-                    Err(RecvTimeoutError::Timeout) => {}
+                match end.recv_timeout(interval) {
+                    Err(RecvTimeoutError::Timeout) => meanwhile(),
                     outcome => return outcome?,
                 }
             }
@@ -81,11 +82,12 @@ impl Program {
             let received: Vec<_> = signals.wait().filter(|sent| sent.signal != SIGCHLD).collect();
             let unseen = witness.unseen(received.iter().map(|sent| sent.signal).collect());
             for sent in &received {
-                // With no witness: a signal without a sender is the terminal's, for the whole group.
-                let is_own = unseen
-                    .as_ref()
-                    .map_or(sent.process.is_some(), |unseen| unseen.contains(&sent.signal));
-                if is_own || getpgid(Some(child)) != Ok(getpgrp()) {
+                // The terminal sends these to the whole group, but a hangup to the session's leader.
+                let is_groups =
+                    sent.process.is_none() && matches!(sent.signal, SIGINT | SIGQUIT | SIGWINCH);
+                if !is_groups && unseen.contains(&sent.signal)
+                    || getpgid(Some(child)) != Ok(getpgrp())
+                {
                     send(child, sent.signal);
                 }
             }

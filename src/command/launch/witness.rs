@@ -18,9 +18,7 @@ impl Witness {
     }
 
     /// Those of `signals` that it has not had too. The kernel serves a group's newest members first.
-    /// `None` if it cannot tell.
-    pub fn unseen(&mut self, mut signals: Vec<i32>) -> Option<Vec<i32>> {
-        self.holder.0.as_ref()?;
+    pub fn unseen(&mut self, mut signals: Vec<i32>) -> Vec<i32> {
         let asked = signals.iter().fold(0, |mask, &signal| mask | signal_bit(signal));
         let held = self.holder.pending();
         signals.retain(|&signal| (held | self.inherited) & signal_bit(signal) == 0);
@@ -30,11 +28,11 @@ impl Witness {
             self.inherited |= old.pending() & !self.holder.pending();
         }
         self.inherited &= !asked;
-        Some(signals)
+        signals
     }
 }
 
-/// `None` where there is no `cat`.
+/// `None` where there is no `cat`. Every signal then counts as this command's own.
 struct Holder(Option<Child>);
 
 impl Holder {

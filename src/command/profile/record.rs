@@ -15,6 +15,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
+const LOOK_EVERY: Duration = Duration::from_millis(250);
+
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Where to store the profile [default: PROGRAM.opnew]
@@ -62,7 +64,9 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         destination.file().and_then(|file| LiveLink::create(file, collector.directory().path()));
 
     let supervision = Supervision::waiting(arguments.wait);
-    let status = program.supervise_while(command, supervision, || collector.look_in())?;
+    // What cannot be folded now stays in its records, or in the collector.
+    let status =
+        program.supervise_while(command, supervision, LOOK_EVERY, || drop(collector.look_in()))?;
 
     let (profile, records) = with_progress("naming the stacks", || collector.finish())
         .context("cannot read the records")?;

@@ -116,6 +116,15 @@ CASE(a_block_of_whole_pages_is_freed_with_its_guard_and_advice) {
   }
 }
 
+CASE(a_block_that_realloc_leaves_in_place_keeps_its_advice) {
+  char *secret = memset(opaque(aligned_alloc(4096, MiB)), 5, MiB);
+  REQUIRE(madvise(secret, MiB, MADV_WIPEONFORK) == 0);
+  char *kept = opaque(realloc(opaque(secret), MiB / 2));
+  pid_t child = fork();
+  if (child == 0) _exit(!holds(kept, MiB / 2, 0));
+  require_child_succeeds(child);
+}
+
 // Which of the heap's own needs is refused first depends on the limit.
 CASE(freed_memory_serves_once_the_limit_is_reached) {
   static const size_t funds[] = {MiB, 7000 * KiB};

@@ -322,6 +322,18 @@ CASE(locked_memory) {
   return 0;
 }
 
+CASE(supplied_stack_put_to_another_use) {
+  auto* area = static_cast<void**>(map(1 << 18));
+  pthread_attr_t attributes;
+  pthread_t thread;
+  REQUIRE(mprotect(area, 4096, PROT_NONE) == 0 && pthread_attr_init(&attributes) == 0);
+  REQUIRE(pthread_attr_setstack(&attributes, area, 1 << 18) == 0);
+  REQUIRE(pthread_create(&thread, &attributes, [](void* none) { return none; }, nullptr) == 0);
+  REQUIRE(pthread_join(thread, nullptr) == 0);
+  area[1000] = std::malloc(48);
+  return 0;
+}
+
 CASE(older_forms_of_signal) {
   kept = std::malloc(1);
   for (const char* name : {"sigset", "bsd_signal", "ssignal", "sysv_signal"}) {

@@ -1,6 +1,5 @@
 // Blocks that nothing points to at exit.
 #include <pthread.h>
-#include <sys/mman.h>
 
 #include <functional>
 #include <memory>
@@ -107,24 +106,17 @@ CASE(leak_in_ended_thread) {
   return 0;
 }
 
-// As glibc makes stacks from 2.42 on: the guard is a region within the stack's mapping.
-CASE(leak_in_thread_with_guard_region) {
+CASE(leak_deep_in_ended_threads) {
   auto work = [](void*) -> void* {
     void* volatile deep[600];
-    deep[0] = std::malloc(56);
+    deep[0] = std::malloc(28);
     hide(+deep);
     return nullptr;
   };
-  pthread_attr_t attributes;
-  pthread_t thread;
-  void* stack;
-  std::size_t size;
-  REQUIRE(pthread_attr_init(&attributes) == 0 && pthread_attr_setguardsize(&attributes, 0) == 0);
-  REQUIRE(pthread_create(&thread, &attributes, work, nullptr) == 0 && pthread_getattr_np(thread, &attributes) == 0);
-  REQUIRE(pthread_attr_getstack(&attributes, &stack, &size) == 0 && pthread_attr_destroy(&attributes) == 0);
-  constexpr int install_guard = 102;
-  if (madvise(stack, 4096, install_guard) != 0) REQUIRE(mprotect(stack, 4096, PROT_NONE) == 0);
-  return pthread_join(thread, nullptr);
+  // From glibc 2.42 on, their stacks share one mapping.
+  pthread_t threads[2];
+  for (pthread_t& thread : threads) REQUIRE(pthread_create(&thread, nullptr, work, nullptr) == 0);
+  return pthread_join(threads[0], nullptr) | pthread_join(threads[1], nullptr);
 }
 
 CASE(leak_result_of_joined_thread) {

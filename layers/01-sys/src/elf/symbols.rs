@@ -3,13 +3,17 @@
 use super::Module;
 use core::ffi::{CStr, c_char};
 use core::iter::successors;
-use libc::Elf64_Sym;
+use libc::{Elf64_Rela, Elf64_Sym};
 
 const DT_NULL: usize = 0;
 const DT_NEEDED: usize = 1;
+const DT_PLTRELSZ: usize = 2;
 const DT_HASH: usize = 4;
 const DT_STRTAB: usize = 5;
 const DT_SYMTAB: usize = 6;
+const DT_RELA: usize = 7;
+const DT_RELASZ: usize = 8;
+const DT_JMPREL: usize = 23;
 const DT_GNU_HASH: usize = 0x6fff_fef5;
 const DT_VERSYM: usize = 0x6fff_fff0;
 const STT_GNU_IFUNC: u8 = 10;
@@ -60,16 +64,22 @@ impl Module {
         }
     }
 
-    /// The names that this module leaves to others.
-    pub fn imports(&self) -> impl Iterator<Item = &'static CStr> + use<> {
+    /// The names that this module leaves to others, some more than once.
+    pub fn imports(&self) -> impl Iterator<Item = &'static CStr> {
+        let lists = [(DT_JMPREL, DT_PLTRELSZ), (DT_RELA, DT_RELASZ)].into_iter();
+        let relocations = lists.filter_map(|(start, size)| {
+            let count = self.dynamic_values(size).next()? / size_of::<Elf64_Rela>();
+            // SAFETY: the loader has read the same list.
+            Some(unsafe { core::slice::from_raw_parts(self.table::<Elf64_Rela>(start)?, count) })
+        });
         let tables = self.table::<Elf64_Sym>(DT_SYMTAB).zip(self.table::<c_char>(DT_STRTAB));
-        let hashes = self.table::<u32>(DT_GNU_HASH).or_else(|| self.table(DT_HASH));
-        // SAFETY: the second word of a GNU table counts the symbols that come before the defined
-        // ones, and that of a System V table counts all.
-        tables.zip(hashes).into_iter().flat_map(|((symbols, strings), hashes)| unsafe {
-            let all = core::slice::from_raw_parts(symbols, *hashes.add(1) as usize);
-            let undefined = all.iter().filter(|symbol| symbol.st_shndx == 0);
-            undefined.map(move |symbol| CStr::from_ptr(strings.add(symbol.st_name as usize)))
+        relocations.flatten().filter_map(move |relocation| {
+            let ((symbols, strings), index) = (tables?, (relocation.r_info >> 32) as usize);
+            // SAFETY: a relocation names an entry of the symbol table, or none by zero.
+            unsafe {
+                let symbol = (index != 0).then(|| *symbols.add(index))?;
+                (symbol.st_shndx == 0).then(|| CStr::from_ptr(strings.add(symbol.st_name as usize)))
+            }
         })
     }
 

@@ -54,6 +54,7 @@ impl Foreign for Debugger {
                 c"__interceptor_realloc",
                 c"__interceptor_malloc_usable_size",
                 c"__interceptor_malloc",
+                c"__interceptor_calloc",
             ];
             return SANITIZER.find(names, |name| elf::find_module(|module| module.symbol(name)));
         }

@@ -8,8 +8,8 @@ use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use opnew_heap::stop_at_bad_release;
 use opnew_sys::elf::Module;
 
-pub(super) const NAMES: [&CStr; 5] =
-    [c"memalign", c"free", c"realloc", c"malloc_usable_size", c"malloc"];
+pub(super) const NAMES: [&CStr; 6] =
+    [c"memalign", c"free", c"realloc", c"malloc_usable_size", c"malloc", c"calloc"];
 
 pub(super) fn symbol(name: &CStr) -> Option<usize> {
     Module::named(b"libc.so.6")?.symbol(name)

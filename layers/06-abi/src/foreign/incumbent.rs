@@ -4,6 +4,7 @@
 
 use super::{Foreign, Functions, glibc};
 use crate::replacements;
+use core::ffi::CStr;
 use opnew_sys::elf::{self, Module};
 use opnew_sys::stderr;
 
@@ -23,6 +24,8 @@ fn moves_blocks(call: &[u8]) -> bool {
         .contains(&call)
 }
 
+static FUNCTIONS: Functions = Functions::new();
+
 impl Incumbent {
     /// For a copy that has found no other. `is_library` is true of `libopnew.so`.
     pub fn must_serve(is_library: bool) -> bool {
@@ -30,21 +33,25 @@ impl Incumbent {
             return false;
         };
         let came_late = elf::startup_symbol(c"malloc").is_some_and(|malloc| !own.contains(malloc));
-        let is_reachable = if is_library {
-            // A plug-in opened with `RTLD_DEEPBIND` calls this `malloc`, and libc its own `realloc`.
-            came_late && own.contains(replacements::bound_malloc() as usize)
-        } else {
-            // A program's own `free` may pass blocks on to libc's.
-            came_late || !replacements::owns_free()
-        };
-        (is_reachable || calls_hidden_rival()) && Self::functions().is_some()
+        // A plug-in opened with `RTLD_DEEPBIND` calls the library's `malloc`, and libc its own `realloc`.
+        if came_late && (!is_library || own.contains(replacements::bound_malloc() as usize)) {
+            return FUNCTIONS.find(glibc::NAMES, elf::startup_symbol).is_some();
+        }
+        // Beside the archive, a program's own `free` may pass blocks on to libc's.
+        let is_bypassed = !is_library && !replacements::owns_free() || calls_hidden_rival();
+        is_bypassed && FUNCTIONS.find(glibc::NAMES, |name| Some(hidden(name)?.1)).is_some()
     }
+}
+
+/// The definition that this copy stands in front of, and its module.
+fn hidden(name: &CStr) -> Option<(&'static Module, usize)> {
+    elf::startup_modules_after_own().find_map(|module| Some((module, module.symbol(name)?)))
 }
 
 /// Whether the process goes past `malloc` to an allocator library that opnew hides.
 fn calls_hidden_rival() -> bool {
-    let hidden = elf::startup_modules_after_own().find(|module| module.symbol(c"malloc").is_some());
-    let Some(rival) = hidden.filter(|module| !module.file_name().starts_with(b"libc.so")) else {
+    let is_rival = |module: &Module| !module.file_name().starts_with(b"libc.so");
+    let Some((rival, _)) = hidden(c"malloc").filter(|(module, _)| is_rival(module)) else {
         return false;
     };
     let mut imports = elf::startup_modules().iter().flat_map(Module::imports);
@@ -62,8 +69,6 @@ impl Foreign for Incumbent {
     const IS_WATCHING: bool = false;
 
     fn functions() -> Option<&'static Functions> {
-        static FUNCTIONS: Functions = Functions::new();
-        let others = || elf::startup_modules().iter().filter(|module| !module.is_own());
-        FUNCTIONS.find(glibc::NAMES, |name| others().find_map(|module| module.symbol(name)))
+        FUNCTIONS.found()
     }
 }

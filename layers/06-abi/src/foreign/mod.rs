@@ -66,7 +66,7 @@ impl<F: Foreign> Backend for F {
 
 /// The core of a `malloc` family, found by name.
 pub struct Functions {
-    addresses: [AtomicUsize; 5],
+    addresses: [AtomicUsize; 6],
     found: AtomicBool,
 }
 
@@ -75,8 +75,8 @@ impl Functions {
         Self { addresses: [const { AtomicUsize::new(0) }; _], found: AtomicBool::new(false) }
     }
 
-    /// `names` are those of `memalign`, `free`, `realloc`, `malloc_usable_size` and `malloc`.
-    fn find(&self, names: [&CStr; 5], look_up: impl Fn(&CStr) -> Option<usize>) -> Option<&Self> {
+    /// `names` are those of `memalign`, `free`, `realloc`, `malloc_usable_size`, `malloc` and `calloc`.
+    fn find(&self, names: [&CStr; 6], look_up: impl Fn(&CStr) -> Option<usize>) -> Option<&Self> {
         if !self.found.load(Acquire) {
             for (slot, name) in self.addresses.iter().zip(names) {
                 // The first answer stands: a later one may come from a table that `handles` changed.
@@ -85,6 +85,10 @@ impl Functions {
             self.found.store(true, Ordering::Release);
         }
         Some(self)
+    }
+
+    fn found(&self) -> Option<&Self> {
+        self.found.load(Acquire).then_some(self)
     }
 
     /// # Safety
@@ -104,11 +108,15 @@ impl Functions {
 
     fn allocate(&self, request: Request) -> Option<NonNull<u8>> {
         let Request { size, align, zeroed, .. } = request;
-        // A sanitizer that is still starting up can serve only `malloc`.
-        let (function, first) = if align <= MIN_ALIGN { (4, size) } else { (0, align) };
-        // SAFETY: both take any size.
+        // A sanitizer that is still starting up cannot serve `memalign`.
+        let (function, first) = match (align <= MIN_ALIGN, zeroed) {
+            (true, false) => (4, size),
+            (true, true) => (5, 1),
+            (false, _) => (0, align),
+        };
+        // SAFETY: all three take any size.
         let block = NonNull::new(unsafe { self.call(function, first, size) } as *mut u8)?;
-        if zeroed {
+        if zeroed && align > MIN_ALIGN {
             // SAFETY: the block is new, and that large.
             unsafe { block.write_bytes(0, size) };
         }

@@ -3,30 +3,14 @@
 use super::modes::Modes;
 use super::role;
 use core::fmt;
-use core::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, Ordering::Relaxed};
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use opnew_sys::descriptor::Kept;
 use opnew_sys::{fork, stderr};
-use rustix::fd::{BorrowedFd, IntoRawFd};
-use rustix::process::{Resource, getrlimit};
+use rustix::fd::{AsRawFd, BorrowedFd};
 
 static WANTED: AtomicBool = AtomicBool::new(false);
-/// A copy of standard error, which many programs close just before they exit, and its inode.
-static COPY: AtomicI32 = AtomicI32::new(-1);
-static INODE: AtomicU64 = AtomicU64::new(0);
-
-/// The copy lies just under the usual limit. Scripts pick round numbers, and bash takes one that
-/// closes at `exec` for its own.
-const COPY_BELOW: u64 = 1024;
-
-fn inode(descriptor: i32) -> Option<u64> {
-    // SAFETY: if the program has closed it, the call fails.
-    let descriptor = (descriptor >= 0).then(|| unsafe { BorrowedFd::borrow_raw(descriptor) })?;
-    rustix::fs::fstat(descriptor).ok().map(|status| status.st_ino)
-}
-
-/// Unless the program has since opened another file under the same number.
-fn copy() -> Option<i32> {
-    Some(COPY.load(Relaxed)).filter(|&copy| inode(copy) == Some(INODE.load(Relaxed)))
-}
+/// Of standard error, which many programs close just before they exit.
+static COPY: Kept = Kept::none();
 
 pub fn prepare() {
     extern "C" fn start_afresh() {
@@ -36,21 +20,12 @@ pub fn prepare() {
             .for_each(|count| count.store(0, Relaxed));
         counts.peak_bytes.store(counts.live_bytes.load(Relaxed), Relaxed);
         // A daemon lets go of standard error, so that whoever reads from it sees the end.
-        if let Some(copy) = copy() {
-            COPY.store(-1, Relaxed);
-            // SAFETY: the descriptor is ours.
-            unsafe { rustix::io::close(copy) };
-        }
+        COPY.close();
     }
     WANTED.store(true, Relaxed);
     fork::in_every_child(start_afresh);
     // SAFETY: if descriptor 2 is closed, the call fails.
-    let original = unsafe { BorrowedFd::borrow_raw(2) };
-    let limit = getrlimit(Resource::Nofile).current.unwrap_or(COPY_BELOW).min(COPY_BELOW);
-    if let Ok(copy) = rustix::io::fcntl_dupfd_cloexec(original, limit as i32 - 7) {
-        COPY.store(copy.into_raw_fd(), Relaxed);
-        INODE.store(inode(2).unwrap_or(0), Relaxed);
-    }
+    COPY.copy_from(unsafe { BorrowedFd::borrow_raw(2) });
 }
 
 pub fn print(modes: &Modes) {
@@ -72,5 +47,5 @@ pub fn print(modes: &Modes) {
         opnew_throw::statistics()
             .try_for_each(|(name, count)| writeln!(formatter, "{name}: {count}"))
     });
-    stderr::write_to(copy().unwrap_or(2), format_args!("{lines}"));
+    stderr::write_to(COPY.get().map_or(2, |copy| copy.as_raw_fd()), format_args!("{lines}"));
 }

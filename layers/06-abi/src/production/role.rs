@@ -46,14 +46,24 @@ fn settle() -> Role {
         return role();
     }
     if let Some(host) = Host::find() {
-        // Throws go on to the host too, which counts or records them.
-        opnew_throw::configure(Settings { fast: false, count: false, owns_free: || false });
         ROLE.store(core::ptr::from_ref(host) as usize, Release);
+        // Throws go on to any other host too, which counts or records them.
+        let is_only_copy =
+            host.is_incumbent() && Module::own().is_some_and(|own| own.is_permanent());
+        let options = is_only_copy.then(options_from_environment);
+        if options.is_some_and(|asked| asked.stats || asked.zero_on_free || asked.limit.is_some()) {
+            stderr::write(format_args!(
+                "opnew: the options have no effect, as the program keeps its own allocator\n"
+            ));
+        }
+        let fast = options.is_some_and(|options| !options.system_throw);
+        opnew_throw::configure(Settings { fast, count: false, owns_free: || false });
         host.join();
         return role();
     }
     let options = options_from_environment();
     opnew_heap::configure(&options);
+    opnew_sys::residency::is_service();
     opnew_throw::configure(Settings {
         fast: !options.system_throw,
         count: options.stats,

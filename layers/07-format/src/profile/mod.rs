@@ -70,10 +70,6 @@ pub struct CatchEntry {
     pub throw: u32,
 }
 
-/// The record's root: what the command last read in the process's `statm`, or zero. A process with
-/// threads cannot read that itself, as the descriptor would get in the way of the program's.
-pub type ResidentBytes = core::sync::atomic::AtomicU64;
-
 /// From the text of `/proc/PID/statm`. Leaves out code and the record, which are backed by files.
 pub fn anonymous_resident_bytes(statm: &[u8]) -> Option<u64> {
     let mut pages =

@@ -6,6 +6,7 @@
 use alloc::vec::Vec;
 use core::ops::Range;
 
+use opnew_sys::pages::PAGE;
 use rustix::mm::MprotectFlags;
 
 use super::residency::Residency;
@@ -109,9 +110,14 @@ pub fn is_sealed(mapping: &Mapping) -> bool {
     const LONGEST: usize = 256 << 20;
     let Mapping { range, access, backing } = mapping;
     let is_in_block = || {
-        heap::find(range.start).is_some_and(|block| {
-            block.is_live() && range.start < block.end() && range.end > block.start()
-        })
+        // Without guard regions, the kernel merges it with the guard pages and fences beside it.
+        let mut blocks = range
+            .clone()
+            .step_by(PAGE)
+            .take_while(|&page| heap::is_own(page))
+            .filter_map(heap::find);
+        blocks
+            .any(|block| block.is_live() && range.start < block.end() && range.end > block.start())
     };
     let is_programs = || {
         *backing == Backing::Anonymous

@@ -5,7 +5,7 @@ use core::ops::Range;
 use opnew_sys::pages::PAGE;
 
 use super::residency::Residency;
-use crate::memory::{WORD, is_readable, page_of, word_at};
+use crate::memory::{WORD, page_of, word_at};
 use crate::world::Standing;
 
 const CONTROL_BLOCK_ALIGN: usize = 64;
@@ -31,15 +31,12 @@ impl ThreadStack {
         residency: &Residency,
     ) -> Option<Self> {
         const WINDOW: usize = 256 * PAGE;
-        let is_guard = |start: usize| {
-            guard.is_some_and(|guard| guard.contains(&start) && guard.end == range.start)
-                || range.contains(&start) && !is_readable(start)
-        };
+        let lowest = guard.filter(|guard| guard.end == range.start).unwrap_or(range).start;
         range.clone().step_by(WINDOW).find_map(|window| {
             let mut found = None;
             residency.each_stretch(window..range.end.min(window + WINDOW), |bytes| {
                 found =
-                    found.or_else(|| bytes.chunks(PAGE).find_map(|page| topped_by(page, is_guard)));
+                    found.or_else(|| bytes.chunks(PAGE).find_map(|page| topped_by(page, lowest)));
             });
             let (start, control_block) = found?;
             Some(Self {
@@ -79,13 +76,15 @@ pub fn above_floor(stack: Range<usize>, threads: &[Standing]) -> Range<usize> {
 
 /// The start and the control block of the stack whose last page this is.
 ///
-/// glibc's `struct pthread` holds the start and the size of the stack's mapping, side by side.
-/// Their offset varies between versions, but nothing else looks like that.
-fn topped_by(page: &[u8], is_guard: impl Fn(usize) -> bool) -> Option<(usize, usize)> {
+/// glibc's `struct pthread` holds the start and the size of the stack's mapping and the size of its
+/// guard, side by side. Their offset varies between versions, but nothing else looks like that. A
+/// stack that the program supplied, and may since have put to another use, has no guard there.
+fn topped_by(page: &[u8], lowest: usize) -> Option<(usize, usize)> {
     let top = page.as_ptr_range().end as usize;
-    let own_start = |[start, size]: &[[u8; WORD]; 2]| {
-        let [start, size] = [*start, *size].map(usize::from_ne_bytes);
-        (start < top && start.wrapping_add(size) == top && is_guard(start)).then_some(start)
+    let own_start = |words: &[[u8; WORD]; 3]| {
+        let [start, size, guard] = words.map(usize::from_ne_bytes);
+        let is_whole = (lowest..top).contains(&start) && start.wrapping_add(size) == top;
+        (is_whole && (PAGE..size).contains(&guard)).then_some(start)
     };
     (0..page.len()).step_by(CONTROL_BLOCK_ALIGN).find_map(|offset| {
         let (words, address) = (page[offset..].as_chunks().0, page[offset..].as_ptr() as usize);

@@ -74,6 +74,14 @@ fn displace(signal: c_int) {
     real_action(signal, &raw const action, core::ptr::null_mut());
 }
 
+pub fn is_handled(signal: c_int) -> bool {
+    let mut action = empty_action();
+    // glibc refuses its own two, and sets `errno` then.
+    !(32..=STOP_SIGNAL).contains(&signal)
+        && real_action(signal, core::ptr::null(), &raw mut action) == 0
+        && action.sa_sigaction > SIG_IGN
+}
+
 /// Lets the next such signal end the process.
 pub(super) fn restore_default(signal: c_int) {
     real_action(signal, &empty_action(), core::ptr::null_mut());

@@ -15,7 +15,7 @@ use rustix::io::Errno;
 
 use crate::world::STOP_SIGNAL;
 
-pub(crate) use actions::start;
+pub(crate) use actions::{is_handled, start};
 pub(crate) use fault::{frame_of, register};
 
 pub(crate) fn process_id() -> u32 {

@@ -6,8 +6,8 @@
 
 use core::cell::UnsafeCell;
 use core::ops::{Deref, DerefMut};
+use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicBool, AtomicU8};
 use rustix::thread::{Timespec, nanosleep};
 
 const SPINS: [u32; 4] = [32, 128, 256, 512];
@@ -32,7 +32,7 @@ impl<T> BackoffLock<T> {
     /// The calling thread does not hold the lock, and starts no thread while it does.
     #[inline(always)]
     pub unsafe fn lock(&self) -> Guard<'_, T> {
-        if !is_single_threaded() && self.is_held.swap(true, Acquire) {
+        if !opnew_sys::thread::is_alone() && self.is_held.swap(true, Acquire) {
             self.wait();
         }
         Guard(self)
@@ -51,14 +51,6 @@ impl<T> BackoffLock<T> {
             (attempts, tv_nsec) = (&SPINS_AFTER_NAP, (2 * tv_nsec).min(LONGEST_NAP_NS));
         }
     }
-}
-
-/// glibc says so from 2.32 on, until the first `pthread_create`.
-#[inline(always)]
-pub fn is_single_threaded() -> bool {
-    // SAFETY: the variable is a byte that lives as long as the process.
-    opnew_sys::bound_address!("__libc_single_threaded")
-        .is_some_and(|flag| unsafe { &*(flag as *const AtomicU8) }.load(Relaxed) != 0)
 }
 
 pub struct Guard<'a, T>(&'a BackoffLock<T>);

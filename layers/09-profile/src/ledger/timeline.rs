@@ -1,14 +1,9 @@
 //! Fills the slots of the timeline. Time without events takes none.
 
-use super::lock::is_single_threaded;
+use crate::resident;
 use crate::trailer::TRAILER_SIZE;
 use arrayvec::ArrayVec;
-use core::sync::atomic::Ordering::Relaxed;
-use opnew_format::profile::{
-    LANES, MAX_SLOTS, ResidentBytes, SLOT, Slot, Totals, anonymous_resident_bytes, coarsen,
-    size_bucket,
-};
-use rustix::fs::{Mode, OFlags, open};
+use opnew_format::profile::{LANES, MAX_SLOTS, SLOT, Slot, Totals, coarsen, size_bucket};
 
 /// Slots start at 16 µs.
 const FIRST_SHIFT: u32 = 14;
@@ -63,7 +58,7 @@ impl Timeline {
 
     pub fn take_stock(&mut self, now: u64, totals: &mut Totals) {
         self.slot(now, totals);
-        self.note_resident(now, totals, own_resident_bytes());
+        self.note_resident(now, totals);
     }
 
     #[inline(always)]
@@ -95,16 +90,17 @@ impl Timeline {
         let shift = FIRST_SHIFT + self.doublings;
         self.due_ns = ((now >> shift) + 1) << shift;
         if now >= self.resident_due_ns {
-            let bytes =
-                if is_single_threaded() { own_resident_bytes() } else { told_resident_bytes() };
-            self.note_resident(now, totals, bytes);
+            self.note_resident(now, totals);
         }
     }
 
-    fn note_resident(&mut self, now: u64, totals: &mut Totals, bytes: Option<u64>) {
+    fn note_resident(&mut self, now: u64, totals: &mut Totals) {
         let is_first = core::mem::replace(&mut self.resident_due_ns, now + RESIDENT_EVERY_NS) == 0;
+        if is_first {
+            resident::open();
+        }
         if let Some((slot, bytes)) =
-            self.slots.get_mut((totals.slots as usize).wrapping_sub(1)).zip(bytes)
+            self.slots.get_mut((totals.slots as usize).wrapping_sub(1)).zip(resident::bytes())
         {
             let bytes = bytes.saturating_sub(
                 opnew_record::footprint() as u64 + self.trailers * TRAILER_SIZE as u64,
@@ -118,15 +114,4 @@ impl Timeline {
             totals.peak_resident_bytes = totals.peak_resident_bytes.max(bytes);
         }
     }
-}
-
-fn told_resident_bytes() -> Option<u64> {
-    Some(opnew_record::current().root::<ResidentBytes>().load(Relaxed)).filter(|&bytes| bytes > 0)
-}
-
-fn own_resident_bytes() -> Option<u64> {
-    let file = open(c"/proc/self/statm", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty()).ok()?;
-    let mut buffer = [0; 128];
-    let length = rustix::io::read(file, &mut buffer).ok()?;
-    anonymous_resident_bytes(&buffer[..length])
 }

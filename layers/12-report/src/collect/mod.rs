@@ -13,36 +13,25 @@ pub(crate) use type_names::{allocated_type, is_scalar};
 
 use crate::stored::{Profile, ReadError, Run};
 use import::{Importer, LastSeen};
-use opnew_format::profile::{ResidentBytes, anonymous_resident_bytes};
-use opnew_reader::{Record, RecordDirectory, SharedRoot, is_in_use, record_paths};
+use opnew_format::profile::anonymous_resident_bytes;
+use opnew_reader::{Record, RecordDirectory, is_in_use, record_paths};
 use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
 
 const FOLDED: &str = "folded.opnew";
 /// Folding rewrites the profile, so it waits until that frees something.
 const FOLD_AT_LEAST: usize = 64;
-const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
-const LONGEST_PAUSE: Duration = Duration::from_millis(50);
 
 /// Gathers the profile of a run that this process supervises.
 pub struct Collector {
     directory: RecordDirectory,
     importer: Importer,
-    started: Instant,
-    running: FxHashMap<PathBuf, Running>,
-}
-
-/// The process of a record that has been seen in use.
-struct Running {
-    pid: u32,
-    told: SharedRoot<ResidentBytes>,
-    last_seen: LastSeen,
+    /// The process of each record that has been seen in use.
+    running: FxHashMap<PathBuf, (u32, LastSeen)>,
 }
 
 impl Collector {
@@ -50,12 +39,8 @@ impl Collector {
     pub fn start(command: Vec<String>, sample_interval: u64) -> io::Result<Self> {
         let run = Run { command, sample_interval, started_ns: now_ns(), ..Run::default() };
         let importer = Importer::new(Profile { run, ..Profile::default() });
-        let mut collector = Self {
-            directory: RecordDirectory::create()?,
-            importer,
-            started: Instant::now(),
-            running: FxHashMap::default(),
-        };
+        let mut collector =
+            Self { directory: RecordDirectory::create()?, importer, running: FxHashMap::default() };
         collector.save_folded()?;
         Ok(collector)
     }
@@ -64,33 +49,26 @@ impl Collector {
         &self.directory
     }
 
-    /// To be called while the run lasts. Returns the pause until the next call, which grows with the
-    /// run, as the timeline's slots do.
-    pub fn look_in(&mut self) -> Duration {
-        let began = Instant::now();
-        let (running, finished): (Vec<_>, _) = (self.directory.paths().into_iter().flatten())
-            .partition(|path| is_in_use(path).unwrap_or(true));
+    /// To be called now and then while the run lasts.
+    pub fn look_in(&mut self) -> io::Result<()> {
+        let (running, finished): (Vec<_>, _) =
+            self.directory.paths()?.into_iter().partition(|path| is_in_use(path).unwrap_or(true));
         running.into_iter().for_each(|path| _ = self.note_running(path));
-        let cost = began.elapsed();
-        // What cannot be folded now stays in its records, or in the importer.
-        let _ = self.fold(finished);
-        (self.started.elapsed() / 64).clamp(SHORTEST_PAUSE, LONGEST_PAUSE).max(cost * 50)
+        self.fold(finished)
     }
 
     /// A process that is killed while it makes no calls cannot say how long it lived, or in how much memory.
     fn note_running(&mut self, path: PathBuf) -> Option<()> {
-        let Running { pid, told, last_seen } = match self.running.entry(path) {
+        let (pid, last_seen) = match self.running.entry(path) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
                 let pid = Record::read_if_ready(new.key()).ok()??.process.pid;
-                let told = SharedRoot::open(new.key()).ok()?;
-                new.insert(Running { pid, told, last_seen: LastSeen::default() })
+                new.insert((pid, LastSeen::default()))
             }
         };
         last_seen.at_ns = now_ns();
         let resident = anonymous_resident_bytes(&fs::read(format!("/proc/{pid}/statm")).ok()?)?;
         last_seen.resident_bytes = last_seen.resident_bytes.max(resident);
-        told.store(resident, Relaxed);
         Some(())
     }
 
@@ -107,10 +85,7 @@ impl Collector {
             if let Some(record) = Record::read_if_ready(&path)?
                 && !is_in_use(&path)?
             {
-                self.importer.add(
-                    &record,
-                    self.running.remove(&path).map(|running| running.last_seen).unwrap_or_default(),
-                );
+                self.importer.add(&record, self.running.remove(&path).unwrap_or_default().1);
                 fs::remove_file(path)?;
             }
         }
@@ -119,9 +94,7 @@ impl Collector {
 
     /// The profile of the whole run, and the records, which go when they are dropped.
     pub fn finish(self) -> io::Result<(Profile, RecordDirectory)> {
-        let last_seen = |path: &Path| {
-            self.running.get(path).map(|running| running.last_seen).unwrap_or_default()
-        };
+        let last_seen = |path: &Path| self.running.get(path).copied().unwrap_or_default().1;
         let profile = add_records(self.importer, self.directory.path(), Some(now_ns()), last_seen)?;
         Ok((profile, self.directory))
     }
