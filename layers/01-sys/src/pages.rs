@@ -145,8 +145,10 @@ fn is_advice_followed() -> bool {
     const UNKNOWN: u8 = 2;
     static ANSWER: AtomicU8 = AtomicU8::new(UNKNOWN);
     if ANSWER.load(Relaxed) == UNKNOWN {
-        // SAFETY: no advice has this number, and no page is named.
-        let probe = unsafe { syscall(libc::SYS_madvise, [0, 0, i32::MAX as usize]) };
+        // gVisor accepts anything for an empty range.
+        let page = ANSWER.as_ptr() as usize & !(PAGE - 1);
+        // SAFETY: no advice has this number.
+        let probe = unsafe { syscall(libc::SYS_madvise, [page, PAGE, i32::MAX as usize]) };
         ANSWER.store(probe.is_err().into(), Relaxed);
     }
     ANSWER.load(Relaxed) == 1
