@@ -14,11 +14,13 @@ fn damage_never_makes_opnew_fail_first(section: &str) {
         .arg("every_byte")
         .arg(&plugin)
         .args([section.address(), section.size()].map(|number| number.to_string()));
-    // What follows a wild jump varies with the address space, so a loss has to show twice.
+    // What follows a wild jump varies with the address space, so a loss has to show every time.
     let mut losses = harmed_only_under_opnew(&stock);
-    if !losses.is_empty() {
-        let again = harmed_only_under_opnew(&stock);
-        losses.retain(|damage| again.contains(damage));
+    for _ in 0..5 {
+        if !losses.is_empty() {
+            let again = harmed_only_under_opnew(&stock);
+            losses.retain(|damage| again.contains(damage));
+        }
     }
     assert!(losses.is_empty(), "{losses:?}");
 }

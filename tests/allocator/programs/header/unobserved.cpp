@@ -97,7 +97,7 @@ CASE(a_heap_keeps_its_objects_on_few_pages) {
 }
 
 CASE(a_million_small_nodes_take_their_own_size) {
-  long long before = resident_bytes();
+  long long before = status_bytes("RssAnon");
   for (int i = 0; i < 1'000'000; ++i) opaque(new Node{});
-  REQUIRE_BELOW(resident_bytes() - before, 17'000'000);
+  REQUIRE_BELOW(status_bytes("RssAnon") - before, 17'000'000);
 }
