@@ -45,6 +45,12 @@ fn an_old_kernel_gives_the_same_verdicts() {
     check("--guard=before", &correct, "protected_blocks").is_clean();
     // Each block ends where a mapping starts, and the scan's own list of those must be no root.
     (0..30).for_each(|_| _ = check("--guard", &buggy, "leak_ring").only("leak"));
+    let late = check("--guard", &buggy, "free_twice_much_later");
+    late.passes_mark(
+        &late.only("double-delete")["allocated"],
+        "free_twice_much_later",
+        "@allocated",
+    );
     let churned = check("--guard", &scale, "read_after_delete_after_churn");
     churned.outcome.says("100% of the blocks");
 }

@@ -162,7 +162,7 @@ fn place_by_settings(thread: &Thread, request: Request, stack: StackId) -> Optio
         if request.form != Form::Malloc && fail_new::should_fail(request.size, stack) {
             return None;
         }
-        if let Some(guarded) = guard::place(&mut local.cache, request, stack) {
+        if let Some(guarded) = guard::place(local, request, stack) {
             thread.counts.guarded_allocations.add(1);
             return Some(guarded);
         }

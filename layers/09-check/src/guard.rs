@@ -16,10 +16,13 @@ use crate::heap::{Block, Cache, Class, Slot, State, fence, large};
 use crate::memory::WORD;
 use crate::ration::Ration;
 use crate::site::Matcher;
+use crate::thread::Local;
 use crate::{damage, proc, settings, totals};
 
 /// Every release is fenced until there have been this many, and one more for each slot in use.
 const FREE_FENCES: usize = 250_000;
+/// When guards run short, released blocks give theirs up, down to this many in each thread.
+const LEAST_FENCED: usize = 4096;
 /// Linux's default, for where `/proc` cannot say.
 const USUAL_MAPPING_LIMIT: usize = 65_530;
 
@@ -33,10 +36,13 @@ pub fn covers(stack: StackId) -> bool {
 }
 
 /// A vacant guarded slot and the block's place in it, unless this block goes without a guard.
-pub fn place(cache: &mut Cache, request: Request, stack: StackId) -> Option<Block> {
+pub fn place(local: &mut Local, request: Request, stack: StackId) -> Option<Block> {
     let side = settings().guard;
     if !covers(stack) || request.size > Block::MAX_SIZE {
         return None;
+    }
+    if are_scarce() {
+        local.fenced.release_beyond(LEAST_FENCED, &mut local.cache);
     }
     let align = alignment(request);
     let starts_at_page = side == Guard::Before || align >= PAGE;
@@ -44,7 +50,7 @@ pub fn place(cache: &mut Cache, request: Request, stack: StackId) -> Option<Bloc
         if starts_at_page { request.size.max(1) } else { request.size + SIGNATURE + align - 1 };
     let room = room.next_multiple_of(PAGE);
     let slot = match Class::guarded(room).filter(|_| align <= PAGE) {
-        Some(class) => take(cache, class, stack)?,
+        Some(class) => take(&mut local.cache, class, stack)?,
         None => take_large(room, align)?,
     };
     let start = if starts_at_page {
@@ -102,9 +108,8 @@ fn raise_guard(pages: Pages) -> bool {
     unsafe { fence::raise(Pages { start, length: PAGE }) }
 }
 
-/// Leaves the program half of its memory, and a quarter of the mappings it may have. The last
-/// eighth of the guards is rationed, so that a site which comes late still gets some.
-fn may_add_guard(stack: StackId) -> bool {
+/// Leaves the program half of its memory, and a quarter of the mappings it may have.
+fn guard_limit() -> (usize, Gap) {
     static BY_MEMORY: spin::Lazy<usize> = spin::Lazy::new(|| {
         let machine = rustix::system::sysinfo();
         let bytes = machine.totalram as usize * machine.mem_unit as usize;
@@ -112,15 +117,22 @@ fn may_add_guard(stack: StackId) -> bool {
     });
     static BY_MAPPINGS: spin::Lazy<usize> =
         spin::Lazy::new(|| proc::mapping_limit().unwrap_or(USUAL_MAPPING_LIMIT) * 3 / 4 / 2);
-    static LAST_GUARDS: Ration = Ration::new();
-
-    let (limit, gap) = if fence::needs_mappings() && *BY_MAPPINGS < *BY_MEMORY {
+    if fence::needs_mappings() && *BY_MAPPINGS < *BY_MEMORY {
         (*BY_MAPPINGS, Gap::GuardMappings)
     } else {
         (*BY_MEMORY, Gap::GuardMemory)
-    };
-    let guards = GUARDS.load(Relaxed);
-    let may = guards < limit - limit / 8 || guards < limit && LAST_GUARDS.grants(stack, 0, 0);
+    }
+}
+
+fn are_scarce() -> bool {
+    GUARDS.load(Relaxed) >= guard_limit().0 / 8 * 7
+}
+
+/// The last eighth of the guards is rationed, so that a site which comes late still gets some.
+fn may_add_guard(stack: StackId) -> bool {
+    static LAST_GUARDS: Ration = Ration::new();
+    let (limit, gap) = guard_limit();
+    let may = !are_scarce() || GUARDS.load(Relaxed) < limit && LAST_GUARDS.grants(stack, 0, 0);
     if may {
         GUARDS.fetch_add(1, Relaxed);
     } else {

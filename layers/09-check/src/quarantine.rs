@@ -45,15 +45,24 @@ impl Quarantine {
         self.entered += 1;
         self.bytes += slot.class().room();
         while self.bytes > self.byte_limit || self.entered - self.left == self.ring.len() {
-            // SAFETY: both conditions mean that a slot is held.
-            let oldest = unsafe { self.place(self.left).assume_init() };
-            self.left += 1;
-            self.bytes -= oldest.unpack().class().room();
-            cache.give(oldest);
-            if self.entered - self.left > LOOKAHEAD {
-                // SAFETY: just found to be held.
-                unsafe { self.place(self.left + LOOKAHEAD).assume_init() }.unpack().prefetch();
-            }
+            self.release_beyond(0, cache);
+        }
+    }
+
+    /// Moves the oldest to `cache`, if more than `least` are held.
+    #[inline(always)]
+    pub fn release_beyond(&mut self, least: usize, cache: &mut Cache) {
+        if self.entered - self.left <= least {
+            return;
+        }
+        // SAFETY: a slot is held.
+        let oldest = unsafe { self.place(self.left).assume_init() };
+        self.left += 1;
+        self.bytes -= oldest.unpack().class().room();
+        cache.give(oldest);
+        if self.entered - self.left > LOOKAHEAD {
+            // SAFETY: just found to be held.
+            unsafe { self.place(self.left + LOOKAHEAD).assume_init() }.unpack().prefetch();
         }
     }
 }

@@ -29,8 +29,7 @@ static CURSOR: AtomicPtr<Thread> = AtomicPtr::new(null_mut());
 const SEARCH_LENGTH: usize = 4;
 /// With many threads, each still gets this share of the quarantine.
 const LEAST_SHARE: usize = 16;
-/// The bytes of fenced slots that a thread holds back. They take addresses, but no memory. Where
-/// guards take mappings too, this many would leave none for live blocks.
+/// The bytes of fenced slots that a thread holds back. They take addresses, but no memory.
 const FENCED_BYTES: usize = 256 << 20;
 /// The totals in the record are brought up to date after this many allocations.
 const PUBLISH_EVERY: u64 = 4096;
@@ -147,11 +146,8 @@ impl Thread {
     fn create(id: u32, generation: u32) -> Option<&'static Self> {
         let poisoned = Wards::new(quarantine_share())?;
         let signal_stack = OwnStack::for_signals()?;
-        // That stack's borders have shown what a fence takes.
-        let fenced_bytes =
-            if heap::fence::needs_mappings() { FENCED_BYTES / 8 } else { FENCED_BYTES };
         let fenced =
-            Quarantine::new(if settings().guard == Guard::Off { 0 } else { fenced_bytes }, PAGE)?;
+            Quarantine::new(if settings().guard == Guard::Off { 0 } else { FENCED_BYTES }, PAGE)?;
         let place = heap::map_private(size_of::<Self>())?.start as *mut Self;
         // SAFETY: fresh pages, in which zero bytes are valid for all but the fields written here.
         let thread = unsafe {
