@@ -9,6 +9,7 @@ use core::time::Duration;
 const FLOOR: usize = 8 << 20;
 /// Each byte that was needed again earns this many, so that a steady churn soon stops purging.
 const EARNINGS: usize = 4;
+const LEAST_SLACK: usize = 16 << 20;
 const MAX_EARNED: usize = 256 << 20;
 /// Less free memory than this is not worth a system call.
 pub const TRIFLE: usize = 1 << 20;
@@ -59,15 +60,18 @@ impl Retention {
     /// How much to purge now that `levels` include `fresh` more bytes.
     ///
     /// When the heap reaches a new high, free memory that was of no use to it would add to the
-    /// peak. At any other time the holes are part of how the program churns, and it needs them.
+    /// peak. At any other time the holes are part of how the program churns, and it needs them, up
+    /// to a fifth above that high.
     pub fn after_growth(&mut self, levels: Levels, fresh: usize) -> usize {
         let rise = levels.live.saturating_sub(self.highest_live);
         self.highest_live += rise;
         let regretted = fresh.saturating_sub(rise).min(self.purged_this_period);
         self.purged_this_period -= regretted;
         self.regretted += regretted;
-        let spare = levels.dirty.saturating_sub(TRIFLE + levels.live / 32);
-        if rise > 0 { spare.min(fresh) } else { 0 }
+        let slack =
+            if rise > 0 { levels.live / 32 } else { (self.highest_live / 5).max(LEAST_SLACK) };
+        let allowed = self.highest_live + slack + TRIFLE;
+        (levels.live + levels.dirty).saturating_sub(allowed).min(fresh)
     }
 
     pub fn note_dirty(&mut self, dirty: usize) {
