@@ -7,7 +7,7 @@ const WORKLOAD: &str = "containers";
 /// A name, each thread's share of the usual work, and the number of threads.
 const LOADS: [(&str, f64, usize); 4] =
     [("small", 0.1, 1), ("10 times", 1.0, 1), ("2 threads", 0.5, 2), ("64 threads", 0.02, 64)];
-const COMMANDS: [&str; 8] = [
+const COMMANDS: [&str; 9] = [
     "run",
     "run --zero-on-free",
     "run --stats",
@@ -15,6 +15,7 @@ const COMMANDS: [&str; 8] = [
     "profile",
     "trace --in no-such-function",
     "check",
+    "check --fail-new 4000000000",
     "check --guard",
 ];
 

@@ -51,6 +51,8 @@ fn an_old_kernel_gives_the_same_verdicts() {
         "free_twice_much_later",
         "@allocated",
     );
+    let resized = check("--guard", &buggy, "write_to_a_busy_buffer");
+    assert!(!resized.outcome.stderr.contains("max_map_count"), "{resized}");
     let churned = check("--guard", &scale, "read_after_delete_after_churn");
     churned.outcome.says("100% of the blocks");
 }

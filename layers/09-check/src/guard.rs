@@ -21,7 +21,7 @@ use crate::{damage, proc, settings, totals};
 
 /// Every release is fenced until there have been this many, and one more for each slot in use.
 const FREE_FENCES: usize = 250_000;
-/// When guards run short, released blocks give theirs up, down to this many in each thread.
+/// Once half of the guards are set, released blocks give theirs up, down to this many in each thread.
 const LEAST_FENCED: usize = 4096;
 /// Linux's default, for where `/proc` cannot say.
 const USUAL_MAPPING_LIMIT: usize = 65_530;
@@ -41,7 +41,7 @@ pub fn place(local: &mut Local, request: Request, stack: StackId) -> Option<Bloc
     if !covers(stack) || request.size > Block::MAX_SIZE {
         return None;
     }
-    if are_scarce() {
+    if GUARDS.load(Relaxed) >= guard_limit().0 / 2 {
         local.fenced.release_beyond(LEAST_FENCED, &mut local.cache);
     }
     let align = alignment(request);
@@ -124,15 +124,12 @@ fn guard_limit() -> (usize, Gap) {
     }
 }
 
-fn are_scarce() -> bool {
-    GUARDS.load(Relaxed) >= guard_limit().0 / 8 * 7
-}
-
 /// The last eighth of the guards is rationed, so that a site which comes late still gets some.
 fn may_add_guard(stack: StackId) -> bool {
     static LAST_GUARDS: Ration = Ration::new();
     let (limit, gap) = guard_limit();
-    let may = !are_scarce() || GUARDS.load(Relaxed) < limit && LAST_GUARDS.grants(stack, 0, 0);
+    let guards = GUARDS.load(Relaxed);
+    let may = guards < limit - limit / 8 || guards < limit && LAST_GUARDS.grants(stack, 0, 0);
     if may {
         GUARDS.fetch_add(1, Relaxed);
     } else {
