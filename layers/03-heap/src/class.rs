@@ -161,7 +161,11 @@ mod tests {
     #[test]
     fn aligned_classes_are_multiples_of_the_alignment() {
         for align in (0..=GRANULE.ilog2()).map(|power| 1 << power) {
-            for size in (0..=CLASS_LIMIT - 2 * PAGE).step_by(13) {
+            for size in (0..=CLASS_LIMIT).step_by(13) {
+                if align >= 4096 && size > 120 << 10 {
+                    assert_eq!(Class::aligned(size, align), None, "{size} at {align}");
+                    continue;
+                }
                 let block = Class::aligned(size, align).unwrap().size();
                 assert!(block >= size && block.is_multiple_of(align), "{size} at {align}");
             }

@@ -151,8 +151,8 @@ fn search_index(module: &Module, address: usize) -> Result<(usize, usize, usize)
     /// Version 1, then the encodings of the section's address, of the count and of the table.
     const HEADER: [u8; 4] = [1, 0x1b, 0x03, 0x3b];
     let start = module.unwind_index().ok_or(Obstacle::NoTables)?;
-    let bytes = Bytes::new(module.bytes_from(start).ok_or(Obstacle::DamagedTables)?, LittleEndian);
-    let [HEADER, section, count, table @ ..] = bytes.slice().as_chunks().0 else {
+    let bytes = module.bytes_from(start).ok_or(Obstacle::DamagedTables)?;
+    let [HEADER, section, count, table @ ..] = bytes.as_chunks().0 else {
         return Err(Obstacle::NoTables);
     };
     let absolute = |distance: [u8; 4]| start.wrapping_add(i32::from_le_bytes(distance) as usize);

@@ -145,9 +145,9 @@ impl Thread {
 
     fn create(id: u32, generation: u32) -> Option<&'static Self> {
         let poisoned = Wards::new(quarantine_share())?;
-        let signal_stack = OwnStack::for_signals()?;
         let fenced =
             Quarantine::new(if settings().guard == Guard::Off { 0 } else { FENCED_BYTES }, PAGE)?;
+        let signal_stack = OwnStack::for_signals()?;
         let place = heap::map_private(size_of::<Self>())?.start as *mut Self;
         // SAFETY: fresh pages, in which zero bytes are valid for all but the fields written here.
         let thread = unsafe {

@@ -20,10 +20,11 @@ pub fn open() {
 }
 
 pub fn bytes() -> Option<u64> {
-    if STATM.get().is_none() && opnew_sys::thread::is_alone() {
-        open();
-    }
+    let file = STATM.get().or_else(|| {
+        opnew_sys::thread::is_alone().then(open)?;
+        STATM.get()
+    })?;
     let mut buffer = [0; 128];
-    let length = rustix::io::pread(STATM.get()?, &mut buffer, 0).ok()?;
+    let length = rustix::io::pread(file, &mut buffer, 0).ok()?;
     anonymous_resident_bytes(&buffer[..length])
 }

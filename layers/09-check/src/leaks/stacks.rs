@@ -3,6 +3,7 @@
 use core::ops::Range;
 
 use opnew_sys::pages::PAGE;
+use opnew_sys::residency::BATCH;
 
 use super::residency::Residency;
 use crate::memory::{WORD, page_of, word_at};
@@ -30,7 +31,7 @@ impl ThreadStack {
         guard: Option<&Range<usize>>,
         residency: &Residency,
     ) -> Option<Self> {
-        const WINDOW: usize = 256 * PAGE;
+        const WINDOW: usize = BATCH * PAGE;
         let lowest = guard.filter(|guard| guard.end == range.start).unwrap_or(range).start;
         range.clone().step_by(WINDOW).find_map(|window| {
             let mut found = None;
