@@ -38,19 +38,11 @@ fn take(size: usize, align: usize, fill: Fill) -> Option<(&'static Span, usize)>
 
 #[inline(never)]
 pub fn release(span: &'static Span) {
-    unprotect(span);
     if let Some(shelf) = span.shelf() {
         separate::disown(span, shelf);
     }
-    if span.state() == State::Large { cache::give_span(span) } else { Store::give(span) }
-}
-
-#[inline]
-pub fn unprotect(span: &Span) {
-    if span.may_be_protected.load(Relaxed) {
-        span.may_be_protected.store(false, Relaxed);
-        span.pages().reset_attributes();
-    }
+    let is_cacheable = span.state() == State::Large && !span.may_be_protected.load(Relaxed);
+    if is_cacheable { cache::give_span(span) } else { Store::give(span) }
 }
 
 /// Zeroes the first `size` bytes of `pages`, at least.
@@ -88,7 +80,7 @@ pub unsafe fn resize(span: &'static Span, size: usize) -> Option<NonNull<u8>> {
     let roomy = store::roomy(span.length(), size);
     let (new, used) = take(roomy, 1, fill).or_else(|| take(size, 1, fill))?;
     new.set_count(size);
-    unprotect(span);
+    span.unprotect();
     // SAFETY: the new block is longer than the old, and the caller gives that up.
     unsafe { if is_sparse { move_sparse(span, new, used) } else { move_dense(span, new, used) } }
     Store::give(span);

@@ -147,7 +147,7 @@ impl Owned {
         unsafe {
             match self.place {
                 Place::Large(span) => {
-                    large::unprotect(span);
+                    span.unprotect();
                     large::zero(span.pages(), span.length())
                 }
                 _ => self.block.write_bytes(0, self.usable_size()),

@@ -213,7 +213,6 @@ impl Contents {
         for list in self.partial.iter_mut().chain(&mut self.held) {
             while let Some(span) = list.pop() {
                 span.set_shelf(None);
-                crate::large::unprotect(span);
                 Store::give(span);
             }
         }

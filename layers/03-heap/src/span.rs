@@ -86,6 +86,15 @@ impl Span {
         Pages { start: self.start(), length: self.length() }
     }
 
+    /// Makes a block's pages ordinary again, if the program may have left them otherwise.
+    #[inline]
+    pub fn unprotect(&self) {
+        if self.may_be_protected.load(Relaxed) {
+            self.may_be_protected.store(false, Relaxed);
+            self.pages().reset_attributes();
+        }
+    }
+
     pub fn set_pages(&self, pages: Pages) {
         self.start.store(pages.start, Relaxed);
         self.length.store(pages.length, Relaxed);

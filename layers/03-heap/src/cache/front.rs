@@ -158,11 +158,13 @@ impl Gate {
         unsafe { front.pop(front.bin(Class::of(size)?)) }
     }
 
-    /// As [`Gate::pop`], at a multiple of `align`.
+    /// As [`Gate::pop_any`], at a multiple of `align`.
     #[inline(always)]
     pub fn pop_aligned(self, size: usize, align: usize) -> Option<NonNull<u8>> {
-        let is_small = align.is_power_of_two() && size.max(align) <= LINEAR_LIMIT;
-        is_small.then(|| self.pop((size + align - 1) & !(align - 1)))?
+        let class = align.is_power_of_two().then(|| Class::aligned(size, align))??;
+        let front = self.front();
+        // SAFETY: the front is this thread's.
+        unsafe { front.pop(front.bin(class)) }
     }
 
     /// Caches a released block. Fails for null, for anything that is not in a slab, and for a

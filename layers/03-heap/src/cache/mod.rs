@@ -4,6 +4,7 @@ mod budget;
 mod front;
 mod handover;
 mod lodging;
+mod period;
 mod policy;
 mod regular;
 mod room;

@@ -4,8 +4,8 @@
 //! running both empty and full, and shrinks again when a big structure is being freed. Each
 //! doubling must be earned: recent misses have to cost about what faulting in the memory would.
 
+use super::period::Period;
 use crate::class::Class;
-use opnew_sys::clock;
 
 /// A bin of level `n` has `2^n` slots, and so holds one block fewer. Level 0 has no stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -55,7 +55,7 @@ pub struct Policy {
     swept_height: u16,
     /// What the misses of the current period have cost, counted in blocks moved.
     missed: u32,
-    period: u16,
+    period: Period,
     /// Blocks taken from shelves, less those given back.
     drawn: u32,
 }
@@ -64,7 +64,6 @@ pub struct Policy {
 const MISS_OVERHEAD: usize = 48;
 /// Moving one block costs as much as faulting in this many bytes.
 const BYTES_PER_MOVE: usize = 8;
-const PERIOD_MILLISECONDS: u128 = 8;
 const LIGHT_USE: usize = 32 << 10;
 
 const MISSED: u16 = u16::MAX;
@@ -76,7 +75,7 @@ impl Policy {
         flushed: 0,
         swept_height: 0,
         missed: 0,
-        period: 0,
+        period: Period::LONG_AGO,
         drawn: 0,
     };
 
@@ -94,8 +93,7 @@ impl Policy {
         if self.level >= ceiling || (self.missed as usize) < price {
             return self.level;
         }
-        let period = (clock::coarse_now().as_millis() / PERIOD_MILLISECONDS) as u16;
-        let is_recent = period.wrapping_sub(core::mem::replace(&mut self.period, period)) <= 1;
+        let is_recent = self.period.renew();
         self.missed = 0;
         if is_recent || self.level == Level::NONE { self.level.doubled(class) } else { self.level }
     }

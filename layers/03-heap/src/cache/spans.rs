@@ -1,6 +1,7 @@
 //! A thread's recently released large blocks, so that reusing one takes no lock.
 
 use super::budget::Budget;
+use super::period::Period;
 use crate::block::stop_at_bad_release;
 use crate::map::GRANULE;
 use crate::span::Span;
@@ -11,6 +12,8 @@ const SLOTS: usize = 16;
 /// Filling a longer block takes so much time that the store's lock no longer shows.
 const LONGEST: usize = 2 << 20;
 const MOST_BYTES: usize = 8 << 20;
+/// With fewer turns than this in a period, the store's lock costs next to nothing.
+const BRISK_TURNS: u32 = 64;
 
 /// The first `count` slots are taken, the oldest first.
 pub struct SpanCache {
@@ -24,6 +27,25 @@ pub struct SpanCache {
     /// What the budget was asked for. It falls only at a sweep, as the budget is shared.
     allowed: usize,
     scratch: Scratch,
+    pace: Pace,
+}
+
+/// Tells whether the thread turns from taking a large block to releasing one often enough to gain
+/// from a cache. Otherwise each cached span is only a hole that the heap grows around.
+struct Pace {
+    has_taken: bool,
+    turns: u32,
+    period: Period,
+    is_brisk: bool,
+}
+
+impl Pace {
+    fn note_release(&mut self) {
+        self.turns += u32::from(core::mem::take(&mut self.has_taken));
+        if self.turns == BRISK_TURNS {
+            (self.turns, self.is_brisk) = (0, self.period.renew());
+        }
+    }
 }
 
 /// Tells whether the thread releases each large block before it takes the next. A block that is
@@ -59,6 +81,7 @@ impl SpanCache {
         bytes: 0,
         allowed: 0,
         scratch: Scratch { awaited: 0, streak: 0, needed: 64 },
+        pace: Pace { has_taken: false, turns: 0, period: Period::LONG_AGO, is_brisk: false },
     };
 
     pub fn bytes(&self) -> usize {
@@ -67,6 +90,7 @@ impl SpanCache {
 
     /// The newest span that holds `size` bytes with little to spare.
     pub fn take(&mut self, size: usize, align: usize) -> Option<&'static Span> {
+        self.pace.has_taken = true;
         let spare = if self.scratch.take(size) { LONGEST } else { (size / 8).max(GRANULE - 1) };
         let fits = |&index: &usize| {
             (self.lengths[index] as usize).checked_sub(size).is_some_and(|extra| extra <= spare)
@@ -84,7 +108,11 @@ impl SpanCache {
         if self.spans[..self.count].iter().flatten().any(|&cached| ptr::eq(cached, span)) {
             stop_at_bad_release(span.start());
         }
-        if length > LONGEST {
+        self.pace.note_release();
+        if !self.pace.is_brisk && self.allowed > 0 {
+            self.sweep(true, budget);
+        }
+        if !self.pace.is_brisk || length > LONGEST {
             return Store::give(span);
         }
         let wanted = (self.bytes + length).min(MOST_BYTES);

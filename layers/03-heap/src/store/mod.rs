@@ -141,6 +141,7 @@ impl Store {
 
     /// Takes back a slab or a block.
     pub fn give(span: &'static Span) {
+        span.unprotect();
         let mut store = Self::lock();
         match span.state() {
             State::Mapped => {

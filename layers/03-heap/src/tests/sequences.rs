@@ -1,5 +1,6 @@
 //! Random sequences of operations, with the heap checked against the model after every step.
 
+use super::churn;
 use super::model::{Model, Request, SEPARATE_HEAPS, Source};
 use opnew_options::{HugePages, Options};
 use proptest::prelude::*;
@@ -14,8 +15,13 @@ const BURST_BYTES: usize = 6 << 20;
 enum Step {
     Allocate(Request),
     Burst(Request, usize),
+    /// One block is taken and released often enough for the thread to cache even a large one.
+    Churn(Request),
     Resize(Index, Vec<usize>),
-    Release { block: Index, wipe: bool },
+    Release {
+        block: Index,
+        wipe: bool,
+    },
     ReleaseEveryNth(usize),
     Reset(usize),
     Purge,
@@ -52,6 +58,7 @@ fn step_on_one_thread() -> impl Strategy<Value = Step> {
     prop_oneof![
         10 => request().prop_map(Step::Allocate),
         4 => (request(), 2..2000usize).prop_map(|(request, count)| Step::Burst(request, count)),
+        2 => request().prop_map(Step::Churn),
         8 => (any::<Index>(), sizes).prop_map(|(block, sizes)| Step::Resize(block, sizes)),
         6 => any::<(Index, bool)>().prop_map(|(block, wipe)| Step::Release { block, wipe }),
         4 => (1..4usize).prop_map(Step::ReleaseEveryNth),
@@ -79,6 +86,7 @@ fn apply(model: &mut Model, step: &Step) {
             let fitting = BURST_BYTES / request.size.max(request.align);
             (0..fitting.min(*count)).for_each(|_| model.allocate(*request));
         }
+        Step::Churn(request) => churn(request.size.min(2 << 20), request.align.min(2 << 20), 200),
         Step::Resize(block, sizes) => {
             sizes
                 .iter()

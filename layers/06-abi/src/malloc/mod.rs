@@ -37,6 +37,15 @@ pub(crate) fn pop_any<B: Backend>(gate: Gate, size: usize) -> Option<NonNull<u8>
     B::CACHED.then(|| gate.pop_any(size).or_else(|| Gate::Tool.pop_any(size)))?
 }
 
+#[inline(always)]
+pub(crate) fn pop_aligned<B: Backend>(
+    gate: Gate,
+    size: usize,
+    align: usize,
+) -> Option<NonNull<u8>> {
+    B::CACHED.then(|| gate.pop_aligned(size, align))?
+}
+
 /// # Safety
 /// `block` is null, or live and not used again.
 #[inline(always)]
@@ -84,13 +93,20 @@ extern "C" fn allocate<B: Backend>(size: usize, align: usize, zeroed: bool) -> *
     or_out_of_memory(B::allocate(Request { align, zeroed, ..Request::new(size, Form::Malloc) }))
 }
 
+#[inline(always)]
+fn allocate_aligned<B: Backend>(size: usize, align: usize) -> *mut u8 {
+    pop_aligned::<B>(Gate::Main, size, align)
+        .map_or_else(|| allocate::<B>(size, align, false), NonNull::as_ptr)
+}
+
 /// For Rust's allocators, where `align` is a power of two and often small.
 #[inline(always)]
 pub fn aligned<B: Backend>(size: usize, align: usize, zeroed: bool) -> *mut u8 {
     match (align <= MIN_ALIGN, zeroed) {
         (true, false) => malloc::<B>(size),
         (true, true) => calloc::<B>(size, 1),
-        (false, _) => allocate::<B>(size, align, zeroed),
+        (false, false) => allocate_aligned::<B>(size, align),
+        (false, true) => allocate::<B>(size, align, true),
     }
 }
 
@@ -178,7 +194,7 @@ pub unsafe fn reallocarray<B: Backend>(block: *mut u8, count: usize, each: usize
 /// Rounds an alignment that is no power of two up to one.
 pub fn memalign<B: Backend>(align: usize, size: usize) -> *mut u8 {
     match align.checked_next_power_of_two() {
-        Some(align) => allocate::<B>(size, align, false),
+        Some(align) => allocate_aligned::<B>(size, align),
         None => fail(libc::EINVAL),
     }
 }
@@ -195,14 +211,14 @@ pub unsafe fn posix_memalign<B: Backend>(result: *mut *mut u8, align: usize, siz
     if !align.is_power_of_two() || align < size_of::<usize>() {
         return libc::EINVAL;
     }
-    let Some(block) = NonNull::new(allocate::<B>(size, align, false)) else { return libc::ENOMEM };
+    let Some(block) = NonNull::new(allocate_aligned::<B>(size, align)) else { return libc::ENOMEM };
     // SAFETY: the caller passes somewhere to put the result.
     unsafe { result.write(block.as_ptr()) };
     0
 }
 
 pub fn valloc<B: Backend>(size: usize) -> *mut u8 {
-    allocate::<B>(size, PAGE, false)
+    allocate_aligned::<B>(size, PAGE)
 }
 
 pub fn pvalloc<B: Backend>(size: usize) -> *mut u8 {

@@ -7,7 +7,7 @@ mod runtime;
 
 pub(crate) use failure::{Wanted, until_allocated};
 
-use crate::malloc::{pop, pop_any, push, push_wiped};
+use crate::malloc::{pop, pop_aligned, pop_any, push, push_wiped};
 use crate::regions::claim;
 use crate::replacements::{self, Operator};
 use crate::{Backend, Form, Release, Request, shadowed};
@@ -65,7 +65,7 @@ pub fn new<B: Backend>(size: usize, align: usize, variant: Variant) -> *mut u8 {
         cached.map_or_else(|| new_uncached::<B>(size, 0, variant), NonNull::as_ptr)
     }
     if variant.is(Variant::ALIGNED) {
-        let cached = if B::CACHED { Gate::Operators.pop_aligned(size, align) } else { None };
+        let cached = pop_aligned::<B>(Gate::Operators, size, align);
         return cached.map_or_else(|| new_uncached::<B>(size, align, variant), NonNull::as_ptr);
     }
     pop::<B>(Gate::Operators, size).map_or_else(|| other_sizes::<B>(size, variant), NonNull::as_ptr)
