@@ -16,6 +16,7 @@ pub mod stderr;
 pub mod syscall;
 pub mod thread;
 
+mod answer;
 mod linkage;
 mod prefetch;
 mod thread_word;

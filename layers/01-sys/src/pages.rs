@@ -1,8 +1,8 @@
 //! Private anonymous memory.
 
+use crate::answer::Answer;
 use crate::syscall::syscall;
 use core::ffi::c_void;
-use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use rustix::mm::{self, Advice, MapFlags, MprotectFlags, MremapFlags, ProtFlags};
 
 pub const PAGE: usize = 4096;
@@ -130,11 +130,16 @@ impl Pages {
         let _ = unsafe { mm::madvise(self.pointer(), self.length, advice) };
     }
 
-    /// Undoes what a program may have done to the pages of a block: `mprotect`, and advice on `fork`.
-    pub fn reset_attributes(self) {
+    /// Undoes `mprotect`, and returns whether the kernel agreed.
+    pub fn make_writable(self) -> bool {
         let access = MprotectFlags::READ | MprotectFlags::WRITE;
         // SAFETY: more access cannot break anything that worked.
-        let _ = unsafe { mm::mprotect(self.pointer(), self.length, access) };
+        unsafe { mm::mprotect(self.pointer(), self.length, access) }.is_ok()
+    }
+
+    /// Undoes what a program may have done to the pages of a block: `mprotect`, and advice on `fork`.
+    pub fn reset_attributes(self) {
+        self.make_writable();
         self.hint(Advice::LinuxDoFork);
         self.hint(Advice::LinuxKeepOnFork);
     }
@@ -142,14 +147,11 @@ impl Pages {
 
 /// Old versions of QEMU answer all advice with success and follow none, so they accept nonsense too.
 fn is_advice_followed() -> bool {
-    const UNKNOWN: u8 = 2;
-    static ANSWER: AtomicU8 = AtomicU8::new(UNKNOWN);
-    if ANSWER.load(Relaxed) == UNKNOWN {
+    static ANSWER: Answer = Answer::new();
+    ANSWER.get_or_ask(|| {
         // gVisor accepts anything for an empty range.
-        let page = ANSWER.as_ptr() as usize & !(PAGE - 1);
+        let page = &raw const ANSWER as usize & !(PAGE - 1);
         // SAFETY: no advice has this number.
-        let probe = unsafe { syscall(libc::SYS_madvise, [page, PAGE, i32::MAX as usize]) };
-        ANSWER.store(probe.is_err().into(), Relaxed);
-    }
-    ANSWER.load(Relaxed) == 1
+        unsafe { syscall(libc::SYS_madvise, [page, PAGE, i32::MAX as usize]) }.is_err()
+    })
 }

@@ -1,9 +1,9 @@
 //! Which pages hold something. `mincore` and `pagemap` both tell, and each can be out of reach.
 
+use crate::answer::Answer;
 use crate::pages::{PAGE, Pages};
 use crate::syscall::syscall;
 use crate::{environment, thread};
-use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use rustix::fd::OwnedFd;
 use rustix::fs::{Mode, OFlags, open};
 
@@ -54,11 +54,8 @@ impl Source {
 
 /// Whether systemd started the process. Ask at the start: servers clear their environment.
 pub fn is_service() -> bool {
-    static ANSWER: AtomicU8 = AtomicU8::new(0);
-    if ANSWER.load(Relaxed) == 0 {
-        ANSWER.store(1 + u8::from(environment::variable("INVOCATION_ID").is_some()), Relaxed);
-    }
-    ANSWER.load(Relaxed) == 2
+    static ANSWER: Answer = Answer::new();
+    ANSWER.get_or_ask(|| environment::variable("INVOCATION_ID").is_some())
 }
 
 impl Pages {

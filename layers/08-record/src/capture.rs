@@ -25,6 +25,14 @@ pub fn capture() -> StackId {
 /// `start` is a live frame of the calling thread.
 #[inline(always)]
 pub unsafe fn capture_from(start: Frame) -> StackId {
+    // Apart from the search, so that the usual case saves no registers.
+    #[inline(never)]
+    unsafe fn foresee_or_search(pc: usize, sp: usize, bp: usize) -> StackId {
+        // SAFETY: the caller's promise.
+        unsafe {
+            memo::foresee(Frame { pc, sp, bp }).unwrap_or_else(|| recall_or_learn(pc, sp, bp))
+        }
+    }
     #[inline(never)]
     unsafe fn recall_or_learn(pc: usize, sp: usize, bp: usize) -> StackId {
         let start = Frame { pc, sp, bp };
@@ -38,7 +46,7 @@ pub unsafe fn capture_from(start: Frame) -> StackId {
         }
     }
     // SAFETY: the caller's promise. Three words travel in registers, and a struct does not.
-    unsafe { recall_or_learn(start.pc, start.sp, start.bp) }
+    unsafe { foresee_or_search(start.pc, start.sp, start.bp) }
 }
 
 /// Like [`capture_from`], for a frame that is not worth remembering, such as a crash's.
@@ -90,18 +98,26 @@ mod tests {
     use super::*;
     use core::hint::black_box;
 
+    struct Capture {
+        stack: StackId,
+        was_foreseen: bool,
+        was_known: bool,
+    }
+
     /// Reaches the bottom by the path that `turns` spells, through frames of two sizes.
     #[inline(never)]
-    fn descend<const PAD: usize>(turns: u32) -> (StackId, bool) {
+    fn descend<const PAD: usize>(turns: u32) -> Capture {
         let pad = black_box([0u8; PAD]);
         let found = match turns {
             1 => {
                 let here = Frame::here();
                 // SAFETY: this function's own frame.
                 unsafe {
-                    let was_known = memo::recall(here).is_ok();
-                    assert_eq!(capture_from(here), walk_from(here));
-                    (capture_from(here), was_known)
+                    let foreseen = memo::foresee(here);
+                    let known = foreseen.or_else(|| memo::recall(here).ok());
+                    let stack = known.unwrap_or_else(|| capture_from(here));
+                    assert_eq!(stack, walk_from(here));
+                    Capture { stack, was_foreseen: foreseen.is_some(), was_known: known.is_some() }
                 }
             }
             _ if turns & 1 == 0 => descend::<8>(turns >> 1),
@@ -118,12 +134,21 @@ mod tests {
         let mut known = 0;
         for round in 0..black_box(6) {
             for turns in 1024..2048 {
-                let (stack, was_known) = descend::<8>(turns);
+                let Capture { stack, was_known, .. } = descend::<8>(turns);
                 stacks.insert(stack.get());
                 known += usize::from(was_known && black_box(round) == 5);
             }
         }
         assert_eq!(stacks.len(), 1024);
         assert!(known > 1000, "only {known} stacks were recalled");
+    }
+
+    #[test]
+    fn a_stack_is_foreseen_even_where_the_last_one_has_two_successors() {
+        // The first stack leads to one that is just as deep, and to a deeper one, by turns.
+        const CYCLE: [u32; 4] = [0b1_0011, 0b1_1001, 0b1_0011, 0b1_1111];
+        let turns = CYCLE.iter().cycle().take(black_box(2000));
+        let foreseen = turns.filter(|&&turns| descend::<8>(turns).was_foreseen).count();
+        assert!(foreseen > 1900, "only {foreseen} stacks were foreseen");
     }
 }

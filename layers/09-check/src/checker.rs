@@ -44,9 +44,8 @@ impl Backend for Checker {
         // The block's record is seldom in the cache, and can arrive while the stack is taken.
         let slot = heap::slot_at(address).inspect(|slot| slot.prefetch());
         let stack = capture();
-        match slot.and_then(|slot| slot.block().as_ordinary(release.form)) {
-            Some(block)
-                if pairing::is_proper(block, address, release) && retire(thread, block, stack) => {}
+        match slot.and_then(|slot| slot.block().as_ordinary(address, release)) {
+            Some(block) if retire(thread, block, stack) => {}
             _ => release_any(thread, pointer, release, stack),
         }
     }

@@ -15,7 +15,7 @@ use crate::report::Report;
 use crate::{site, thread};
 
 #[inline(always)]
-pub fn is_proper(block: Block, address: usize, release: Release) -> bool {
+fn is_proper(block: Block, address: usize, release: Release) -> bool {
     block.is_live()
         && block.start() == address
         && block.has_form(release.form)

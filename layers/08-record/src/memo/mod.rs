@@ -31,18 +31,26 @@ static RECIPES: Column<AtomicPtr<Check>> = Column::new();
 /// The place in the table where a stack would have been found.
 pub struct Vacancy(Option<&'static AtomicPtr<Check>>);
 
+/// The stack, if it is the one that was forecast.
+///
 /// # Safety
 /// `start` is a live frame of the calling thread.
 #[inline(always)]
+pub unsafe fn foresee(start: Frame) -> Option<StackId> {
+    let forecast = Forecast::at(start.sp);
+    let guess = forecast.guess()?;
+    // SAFETY: the caller's promise.
+    let Verdict::Fits { stack, is_unloadable: false } = (unsafe { guess.try_on(start) }) else {
+        return None;
+    };
+    forecast.came_true(guess);
+    Some(stack)
+}
+
+/// # Safety
+/// As for [`foresee`].
+#[inline(always)]
 pub unsafe fn recall(start: Frame) -> Result<StackId, Vacancy> {
-    let forecast = Forecast::current();
-    if let Some(guess) = forecast.guess()
-        // SAFETY: the caller's promise.
-        && let Verdict::Fits { stack, is_unloadable: false } = unsafe { guess.try_on(start) }
-    {
-        forecast.came_true(guess);
-        return Ok(stack);
-    }
     let table = storage::table();
     // Measured from the thread pointer, the same code is at the same depth in every thread.
     let mut key =
@@ -59,7 +67,7 @@ pub unsafe fn recall(start: Frame) -> Result<StackId, Vacancy> {
         match unsafe { recipe.try_on(start) } {
             Verdict::Differs(word) => key = mix(key, word),
             Verdict::Fits { stack, is_unloadable } if !is_unloadable || is_current(stack) => {
-                forecast.turned_out(recipe);
+                Forecast::at(start.sp).turned_out(recipe);
                 return Ok(stack);
             }
             Verdict::Fits { .. } => break,

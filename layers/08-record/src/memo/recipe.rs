@@ -2,8 +2,8 @@
 
 use super::storage;
 use arrayvec::ArrayVec;
-use core::sync::atomic::AtomicPtr;
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::AtomicI32;
+use core::sync::atomic::Ordering::{Acquire, Release};
 use opnew_format::StackId;
 use opnew_unwind::{Frame, Step};
 
@@ -78,8 +78,9 @@ impl<const FRAMES: usize> Recipe<FRAMES> {
             return None;
         }
         let place = if is_unloadable { Check::END_UNLOADABLE } else { Check::END };
-        // The first check has no place.
-        let first = Check { place: 0, value: self.start.pc as u32 };
+        // The first check needs no place, and counts the whole groups that follow it instead.
+        let plain = self.steps.iter().take_while(|(frame_pointer, _)| frame_pointer.is_none());
+        let first = Check { place: (plain.count() / GROUP) as i32, value: self.start.pc as u32 };
         let steps = self
             .steps
             .iter()
@@ -90,7 +91,8 @@ impl<const FRAMES: usize> Recipe<FRAMES> {
             checks.clone().zip(0..).all(|(check, index)| check == unsafe { *known.0.add(index) })
         };
         known.filter(is_same).or_else(|| {
-            let room = storage::room(1 + checks.clone().count())?.wrapping_add(1);
+            let front = size_of::<Links>() / size_of::<Check>();
+            let room = storage::room(front + checks.clone().count())?.wrapping_add(front);
             // SAFETY: there is room for every check.
             checks.zip(0..).for_each(|(check, index)| unsafe { room.add(index).write(check) });
             Some(Stored(room))
@@ -98,8 +100,15 @@ impl<const FRAMES: usize> Recipe<FRAMES> {
     }
 }
 
-/// A finished recipe. Its checks never change. The word before them names its usual successor.
-#[derive(Clone, Copy)]
+pub(super) const SUCCESSORS: usize = 8;
+/// This many checks of return addresses are made in one unrolled pass.
+const GROUP: usize = 5;
+
+/// The distances to a recipe's usual successors, counted in checks.
+type Links = [AtomicI32; SUCCESSORS];
+
+/// A finished recipe. Its checks never change. Before them are its [`Links`].
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Stored(*mut Check);
 
 pub(super) enum Verdict {
@@ -124,25 +133,24 @@ impl Stored {
     }
 
     #[inline(always)]
-    fn link(self) -> &'static AtomicPtr<Check> {
-        // SAFETY: `store` left this word zero, and it is never unmapped.
-        unsafe { &*self.0.sub(1).cast() }
+    fn links(self) -> &'static Links {
+        // SAFETY: `store` left these words zero, and they are never unmapped.
+        unsafe { &*self.0.cast::<Links>().sub(1) }
     }
 
+    /// The recipe itself, until another has been set.
     #[inline(always)]
-    pub fn successor(self) -> Option<Self> {
-        // SAFETY: only `set_successor` writes the link.
-        unsafe { Self::at(self.link().load(Acquire)) }
+    pub fn successor(self, way: usize) -> Self {
+        Self(self.0.wrapping_offset(self.links()[way].load(Acquire) as isize))
     }
 
+    /// One that lies too far away is not remembered.
     #[inline(always)]
-    pub fn set_successor(self, next: Self) {
-        self.link().store(next.0, Release);
-    }
-
-    #[inline(always)]
-    pub fn prefetch_successor(self) {
-        opnew_sys::prefetch(self.link().load(Relaxed).wrapping_sub(1) as usize, 3);
+    pub fn set_successor(self, way: usize, next: Self) {
+        let distance = (next.0 as isize - self.0 as isize) / size_of::<Check>() as isize;
+        if let Ok(distance) = i32::try_from(distance) {
+            self.links()[way].store(distance, Release);
+        }
     }
 
     /// # Safety
@@ -157,36 +165,36 @@ impl Stored {
         unsafe {
             let half_word =
                 |place: i32| ((start.sp + place as usize) as *const u32).read_unaligned();
-            if (*self.0).value != start.pc as u32 {
+            let first = *self.0;
+            if first.value != start.pc as u32 {
                 return differs(0, start.pc as u32);
             }
             let mut next = self.0.add(1);
+            for _ in 0..first.place {
+                for Check { place, value } in (0..GROUP).map(|index| *next.add(index)) {
+                    if half_word(place) != value {
+                        return differs(place, half_word(place));
+                    }
+                }
+                next = next.add(GROUP);
+            }
             loop {
-                // A constant count, so that the loop is unrolled.
-                let other = (0..8).find(|&index| {
-                    let Check { place, value } = *next.add(index);
-                    place < 0 || half_word(place) != value
-                });
-                let Some(index) = other else {
-                    next = next.add(8);
-                    continue;
-                };
-                let Check { place, value } = *next.add(index);
+                let Check { place, value } = *next;
                 let found = match place {
+                    0.. => half_word(place),
                     Check::END | Check::END_UNLOADABLE => {
                         return Verdict::Fits {
                             stack: StackId::from_raw(value),
                             is_unloadable: place != Check::END,
                         };
                     }
-                    0.. => return differs(place, half_word(place)),
-                    Check::IN_REGISTER => start.bp as u32,
-                    _ => half_word(!place),
+                    Check::IN_REGISTER => (start.bp as u32).wrapping_sub(start.sp as u32),
+                    _ => half_word(!place).wrapping_sub(start.sp as u32),
                 };
-                if found.wrapping_sub(start.sp as u32) != value {
-                    return differs(place, found.wrapping_sub(start.sp as u32));
+                if found != value {
+                    return differs(place, found);
                 }
-                next = next.add(index + 1);
+                next = next.add(1);
             }
         }
     }

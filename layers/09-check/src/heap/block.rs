@@ -1,10 +1,10 @@
 //! Slots, and what is known of the block in each.
 
 use core::ops::Range;
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use core::sync::atomic::Ordering::{self, Acquire, Relaxed, SeqCst};
 use core::sync::atomic::{AtomicU32, AtomicU64, compiler_fence};
 
-use opnew_abi::{Form, Request};
+use opnew_abi::{Form, Release, Request};
 use opnew_format::StackId;
 use opnew_sys::pages::PAGE;
 
@@ -151,20 +151,23 @@ impl Block {
         Self { slot, header }
     }
 
-    /// The block, if it is live, small, has this form, and has no alignment of its own. Most are.
-    /// Saying so in one test lets the optimiser drop every other case from the code that follows.
+    /// The block, if it is small, has no alignment of its own, and is just what `release` says. Most
+    /// are. Saying so in one test lets the optimiser drop every other case from the code that follows.
     #[inline(always)]
-    pub fn as_ordinary(self, form: Form) -> Option<Self> {
-        let request = Request::new(self.size() % Class::FINE, form);
-        let ordinary = Self::new(self.slot, self.slot.start + SIGNATURE, request);
-        (self.header == ordinary.header && self.slot.class.is_fine()).then_some(ordinary)
+    pub fn as_ordinary(self, address: usize, release: Release) -> Option<Self> {
+        let size = if release.size == Release::UNSIZED { self.size() } else { release.size };
+        let start = self.slot.start + SIGNATURE;
+        let ordinary = Self::new(self.slot, start, Request::new(size, release.form));
+        let is_small = size < Class::FINE && self.slot.class.is_fine();
+        (is_small && address == start && release.align == 0 && self.header == ordinary.header)
+            .then_some(ordinary)
     }
 
     #[inline(always)]
     pub fn publish_live(self, allocated: StackId, generation: u32) {
         self.slot.record.allocated.store(allocated.get(), Relaxed);
         self.slot.record.history.store(generation << MARK_BITS, Relaxed);
-        self.slot.record.header.store(self.header, Release);
+        self.slot.record.header.store(self.header, Ordering::Release);
     }
 
     /// Makes a live block's slot vacant, unless another thread's release has come first.
@@ -190,7 +193,7 @@ impl Block {
     fn publish_released(self, state: State, history: u32) {
         let header = self.header & !(STATE_MASK | EXCUSED) | state as u64;
         self.slot.record.history.store(history, Relaxed);
-        self.slot.record.header.store(header, Release);
+        self.slot.record.header.store(header, Ordering::Release);
     }
 
     #[inline(always)]

@@ -61,11 +61,7 @@ pub fn lower(pages: Pages) -> bool {
 /// Makes pages of the heap usable, whoever protected them and however.
 pub fn open(pages: Pages) -> bool {
     remove_guards(pages);
-    // SAFETY: more access cannot break anything that worked.
-    unsafe {
-        mm::mprotect(pages.start as _, pages.length, MprotectFlags::READ | MprotectFlags::WRITE)
-    }
-    .is_ok()
+    pages.make_writable()
 }
 
 fn remove_guards(pages: Pages) -> bool {

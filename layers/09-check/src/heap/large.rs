@@ -2,6 +2,7 @@
 //! while, and faults. Or it is kept whole for the next, which spares the page faults.
 
 use alloc::collections::VecDeque;
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use opnew_format::StackId;
 use opnew_sys::pages::{PAGE, Pages};
@@ -16,6 +17,8 @@ use crate::shared::{Fresh, Lock, Shared};
 /// glibc, too, maps anything bigger afresh.
 const LARGEST_KEPT: usize = 32 << 20;
 
+/// `ulimit -v`, as it was when the latest block was mapped or fenced. Reuse takes no system call.
+static ADDRESS_LIMIT: AtomicUsize = AtomicUsize::new(usize::MAX);
 static HELD: Shared<Held> = Shared::new(Lock::HeldMappings);
 
 struct Held {
@@ -38,8 +41,7 @@ impl<const MAPPINGS: usize, const BYTES: usize> Queue<MAPPINGS, BYTES> {
 
     fn push(&mut self, span: &'static Span) {
         // Under `ulimit -v` the program needs the addresses for its own mappings.
-        let limit =
-            getrlimit(Resource::As).current.map_or(BYTES, |all| BYTES.min(all as usize / 16));
+        let limit = BYTES.min(ADDRESS_LIMIT.load(Relaxed) / 16);
         let length = span.pages().length;
         while (self.spans.len() == MAPPINGS || self.bytes + length > limit)
             && self.unmap_oldest().is_some()
@@ -87,6 +89,7 @@ pub fn take(class: Class, front: usize, room: usize, align: usize) -> Option<Slo
     {
         return span.slots().next();
     }
+    read_address_limit();
     let map = || map::map_pages(length, align);
     let pages = map().or_else(|| unmap_released().then(map)?)?;
     let Some(span) = STORE.lock().describe(class) else {
@@ -101,6 +104,11 @@ pub fn take(class: Class, front: usize, room: usize, align: usize) -> Option<Slo
     span.place(pages, lead - front);
     map::assign(pages, Some(span));
     span.slots().next()
+}
+
+fn read_address_limit() {
+    let limit = getrlimit(Resource::As).current;
+    ADDRESS_LIMIT.store(limit.map_or(usize::MAX, |bytes| bytes as usize), Relaxed);
 }
 
 fn borders(pages: Pages) -> [usize; 2] {
@@ -144,5 +152,6 @@ pub fn fence(block: Block, freed: StackId) {
     // SAFETY: replaces the block's own pages. On failure they merely stay readable.
     let _ =
         unsafe { mm::mmap_anonymous(pages.start as _, pages.length, ProtFlags::empty(), flags) };
+    read_address_limit();
     HELD.lock().fenced.push(span);
 }

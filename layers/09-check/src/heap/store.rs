@@ -9,6 +9,10 @@ use super::span::{NO_SLOTS, Span, SpanList};
 use super::{Class, GRANULE, Slot, map, signature};
 use crate::shared::{Fresh, Lock, Shared};
 
+const LARGEST_DENSE_SLOT: usize = 16 << 10;
+/// From this size on, a partly used long span for each class no longer matters.
+const BIG_HEAP: usize = 32 << 20;
+
 pub(super) static STORE: Shared<Store> = Shared::new(Lock::Store);
 
 pub(super) struct Store {
@@ -19,7 +23,7 @@ pub(super) struct Store {
     /// Descriptions whose pages any plain class may take: of one granule, and of more.
     idle: [SpanList; 2],
     tables: Private,
-    small_spans: Private,
+    dense_spans: Private,
     span_bytes: usize,
     /// The bytes that have come back since idle spans were last looked for.
     returned_bytes: usize,
@@ -33,7 +37,7 @@ impl Fresh for Store {
         spare: [SpanList::EMPTY; _],
         idle: [SpanList::EMPTY; _],
         tables: Private::EMPTY,
-        small_spans: Private::EMPTY,
+        dense_spans: Private::EMPTY,
         span_bytes: 0,
         returned_bytes: 0,
         epoch: 0,
@@ -104,8 +108,10 @@ impl Store {
     fn fresh_pages(&mut self, class: Class) -> Option<Pages> {
         let length = class.span_length();
         self.span_bytes += length;
-        if length == GRANULE {
-            return Some(Pages { start: self.small_spans.cut(length, GRANULE)?, length });
+        // Those may be huge pages. Signatures touch most pages of such slots anyway.
+        let is_dense = class.is_plain() && class.room() <= LARGEST_DENSE_SLOT;
+        if length == GRANULE || is_dense && self.span_bytes > BIG_HEAP {
+            return Some(Pages { start: self.dense_spans.cut(length, GRANULE)?, length });
         }
         map_private(length)
     }
