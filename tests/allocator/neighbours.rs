@@ -48,6 +48,32 @@ fn run_steps_aside_for_a_sanitizer_and_says_so() {
     }
 }
 
+/// `program` as a child of a shell, where the command cannot inspect it beforehand.
+fn as_a_child_under(tool: &[&str], program: Run) -> Run {
+    let shell = Run::opnew(tool).args(["--", "sh", "-c", "\"$0\"; echo status $?"]);
+    program.wrapped_in(&shell)
+}
+
+const TOOLS: [&[&str]; 3] = [&["run"], &["check"], &["profile", "-o", "/dev/null"]];
+
+#[test]
+fn a_child_with_a_sanitizer_runs_without_opnew_and_says_so() {
+    let thread_sanitizer = Build::from_text("clean.cpp", "int main() { delete new int; }\n")
+        .flags(["-fsanitize=thread"]);
+    for (build, status) in
+        [(overrun_with_sanitizer(), "status 1\n"), (thread_sanitizer, "status 0\n")]
+    {
+        for tool in TOOLS {
+            let outcome = as_a_child_under(tool, Run::new(build.compile())).succeeds();
+            assert_eq!(
+                outcome.says("without opnew, because it is built with a sanitizer").stdout,
+                status
+            );
+            assert_eq!(outcome.stderr.contains("heap-buffer-overflow"), status == "status 1\n");
+        }
+    }
+}
+
 #[test]
 fn a_sanitizer_sees_the_blocks_of_a_linked_program() {
     for host in [Host::LINKED, Host::LINKED.libcxx(), Host::ARCHIVE, Host::ARCHIVE.libcxx()] {
@@ -113,6 +139,10 @@ fn a_program_that_calls_another_allocator_by_name_keeps_it_and_is_told() {
         let program = Run::new(host.compile(rival().link_flags([&stored])))
             .env("LD_LIBRARY_PATH", folder.path());
         program.clone().preloaded().succeeds().says("calls its \"dallocx\"");
+        for tool in TOOLS {
+            let outcome = as_a_child_under(tool, program.clone()).succeeds();
+            assert_eq!(outcome.says("\"dallocx\"").stdout, "status 0\n");
+        }
         program.wrapped_in(&Run::opnew(["check", "--"])).exits(2).says("by their own calls");
     }
 }

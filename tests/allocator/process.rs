@@ -32,6 +32,15 @@ fn new_fails_under_two_runtimes_at_once() {
 }
 
 #[test]
+fn new_fails_in_a_plug_in_while_the_one_that_brought_it_is_unloaded() {
+    let inner = Build::new(source("plugin.cpp")).shared().compile();
+    let outer = Build::from_text("outer.c", "int nothing;\n").shared();
+    let outer = outer.link_flags(["-Wl,--no-as-needed"]).link_flags([&inner]).compile();
+    let host = Build::new(source("unloaded_meanwhile.c")).link_flags(["-rdynamic"]);
+    Host::PRELOADED.run(host).args([outer, inner]).succeeds();
+}
+
+#[test]
 fn the_library_may_be_loaded_late_and_unloaded() {
     let program = Build::new(source("unloading.c")).compile();
     let outcome = Run::new(program).arg(built("libopnew.so")).env("OPNEW_STATS", "1").succeeds();

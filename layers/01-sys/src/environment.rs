@@ -1,4 +1,4 @@
-//! Environment variables, readable before libc has initialised itself.
+//! What the kernel passed to the process, readable before libc has initialised itself.
 
 use core::ffi::{CStr, c_char};
 
@@ -9,14 +9,37 @@ unsafe extern "C" {
 
 /// The value of the variable `name`. Set-uid and set-gid programs see none.
 pub fn variable(name: &str) -> Option<&'static CStr> {
-    // SAFETY: `getauxval` only reads what the kernel passed to the process.
-    if unsafe { libc::getauxval(libc::AT_SECURE) } != 0 {
+    if auxiliary(libc::AT_SECURE) != 0 {
         return None;
     }
     entries().find_map(|entry| {
         let value = entry.to_bytes_with_nul().strip_prefix(name.as_bytes())?.strip_prefix(b"=")?;
         CStr::from_bytes_with_nul(value).ok()
     })
+}
+
+/// An entry of the auxiliary vector, or zero if there is none.
+pub fn auxiliary(kind: libc::c_ulong) -> usize {
+    // SAFETY: no preconditions. A missing entry sets the calling thread's `errno`.
+    unsafe {
+        let errno = libc::__errno_location();
+        let (before, value) = (*errno, libc::getauxval(kind));
+        *errno = before;
+        value as usize
+    }
+}
+
+/// The path that was given to `exec`.
+pub fn executed_name() -> &'static CStr {
+    let name = auxiliary(libc::AT_EXECFN) as *const c_char;
+    // SAFETY: the kernel passes the address of a C string on the initial stack.
+    unsafe { name.as_ref().map_or(c"", |name| CStr::from_ptr(name)) }
+}
+
+/// Whether the process is still being loaded. libc sets `environ` in the first constructor.
+pub fn is_before_constructors() -> bool {
+    // SAFETY: reads one word.
+    unsafe { environ.is_null() }
 }
 
 fn entries() -> impl Iterator<Item = &'static CStr> {
@@ -31,4 +54,18 @@ fn entries() -> impl Iterator<Item = &'static CStr> {
         next = next.add(1);
         Some(CStr::from_ptr(entry))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_auxiliary_entry_keeps_errno() {
+        // SAFETY: this thread's `errno`.
+        let errno = unsafe { &*libc::__errno_location().cast::<core::cell::Cell<i32>>() };
+        errno.set(libc::EDOM);
+        assert_eq!((auxiliary(12345), errno.get()), (0, libc::EDOM));
+        assert_eq!(auxiliary(libc::AT_PAGESZ), crate::pages::PAGE);
+    }
 }

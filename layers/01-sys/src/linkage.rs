@@ -38,15 +38,41 @@ macro_rules! bound_address {
 /// Runs `$start` when the library is loaded and `$finish` when the process exits.
 #[macro_export]
 macro_rules! on_load_and_exit {
-    ($start:path, $finish:path) => {
+    ($start:path $(, $finish:path)?) => {
         const _: () = {
             #[used]
             #[unsafe(link_section = ".init_array.00099")]
             static START: extern "C" fn() = $start;
-            #[used]
-            #[unsafe(link_section = ".fini_array.00099")]
-            static FINISH: extern "C" fn() = $finish;
+            $(
+                #[used]
+                #[unsafe(link_section = ".fini_array.00099")]
+                static FINISH: extern "C" fn() = $finish;
+            )?
         };
+    };
+}
+
+/// Runs `$prepare` while a shared library is being relocated, before any code of the program.
+/// It may use libc's plain functions, but no thread-local storage.
+#[macro_export]
+macro_rules! on_relocation {
+    ($prepare:expr) => {
+        // The loader calls an indirect function's resolver to fill in the constructor's address.
+        ::core::arch::global_asm!(
+            ".type __opnew_on_relocation, @gnu_indirect_function",
+            "__opnew_on_relocation: jmp {}",
+            ".pushsection .init_array, \"aw\", @init_array",
+            ".p2align 3",
+            ".quad __opnew_on_relocation",
+            ".popsection",
+            sym resolve_on_relocation,
+        );
+
+        extern "C" fn resolve_on_relocation() -> extern "C" fn() {
+            extern "C" fn nothing() {}
+            $prepare;
+            nothing
+        }
     };
 }
 

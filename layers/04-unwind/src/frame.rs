@@ -76,8 +76,8 @@ fn main_stack_top() -> usize {
     static TOP: AtomicUsize = AtomicUsize::new(0);
     #[cold]
     fn learn() -> usize {
-        // SAFETY: no preconditions. The kernel leaves these bytes above the first frame.
-        let top = unsafe { libc::getauxval(libc::AT_RANDOM) } as usize;
+        // The kernel leaves these bytes above the first frame.
+        let top = opnew_sys::environment::auxiliary(libc::AT_RANDOM);
         TOP.store(top, Relaxed);
         top
     }

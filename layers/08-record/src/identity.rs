@@ -45,7 +45,7 @@ impl Birth {
         let link = fs::readlinkat_raw(fs::CWD, c"/proc/self/exe", &mut buffer[..]).ok();
         let path = link
             .filter(|&length| length < buffer.len())
-            .map_or(executed_name(), |length| &buffer[..length]);
+            .map_or(opnew_sys::environment::executed_name().to_bytes(), |length| &buffer[..length]);
         writer.append::<()>(Kind::EXECUTABLE, &[path], |()| ());
     }
 }
@@ -77,16 +77,6 @@ fn arguments() -> &'static [u8] {
             length += CStr::from_ptr(start.add(length)).count_bytes() + 1;
         }
         core::slice::from_raw_parts(start.cast(), length.min(MAX_ARGUMENT_BYTES))
-    }
-}
-
-/// The path that was given to `exec`.
-pub fn executed_name() -> &'static [u8] {
-    // SAFETY: the kernel passes the address of a C string on the initial stack.
-    unsafe {
-        (libc::getauxval(libc::AT_EXECFN) as *const c_char)
-            .as_ref()
-            .map_or(&[], |name| CStr::from_ptr(name).to_bytes())
     }
 }
 

@@ -120,7 +120,8 @@ fn absolute_path(module: &Module, buffer: &mut [u8]) -> usize {
     {
         return length;
     }
-    let path = if given.is_empty() { identity::executed_name() } else { given };
+    let path =
+        if given.is_empty() { opnew_sys::environment::executed_name().to_bytes() } else { given };
     let length = path.len().min(buffer.len());
     buffer[..length].copy_from_slice(&path[..length]);
     length

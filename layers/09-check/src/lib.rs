@@ -26,7 +26,6 @@ mod leaks;
 mod memory;
 mod next;
 mod pairing;
-pub mod preload;
 mod proc;
 pub mod process;
 mod quarantine;
@@ -47,8 +46,11 @@ pub use checker::Checker;
 pub use next::Next;
 pub use scratch::Scratch;
 
+use opnew_abi::Preload;
 use opnew_format::check::{Settings, Totals};
 use opnew_sys::{environment, stderr};
+
+pub const PRELOAD: Preload = Preload("libopnew-check.so");
 
 /// Frames of this library on top of a captured stack. They do not count towards the depth.
 const OWN_FRAMES: usize = 2;

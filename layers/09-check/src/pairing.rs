@@ -201,8 +201,8 @@ fn calls_own_delete(stack: StackId) -> bool {
 
 fn place_of(address: usize) -> Place {
     let here = Frame::here();
-    // SAFETY: no preconditions. The kernel leaves these bytes above the main thread's frames.
-    let main_top = unsafe { libc::getauxval(libc::AT_RANDOM) } as usize;
+    // The kernel leaves these bytes above the main thread's frames.
+    let main_top = opnew_sys::environment::auxiliary(libc::AT_RANDOM);
     let top = Some(opnew_sys::thread::pointer()).filter(|&top| top > here.sp).unwrap_or(main_top);
     if Module::containing(address).is_some() {
         Place::Static

@@ -11,7 +11,7 @@ use crate::inspection::{Inspection, is_idle};
 use crate::memory::WORD;
 use crate::thread::Thread;
 use crate::world::Standing;
-use crate::{Next, exec, preload, settings, signals, totals};
+use crate::{Next, PRELOAD, exec, settings, signals, totals};
 
 static OWNER: AtomicU32 = AtomicU32::new(0);
 static EXIT: Next = Next::new(c"exit");
@@ -46,7 +46,7 @@ pub fn start() {
     });
     note_replacements();
     if !settings().children {
-        preload::withdraw();
+        PRELOAD.withdraw();
     }
     // SAFETY: the handlers are in a library that is never unloaded. One that belongs to no module,
     // and is registered before the loader's own, runs after every destructor.

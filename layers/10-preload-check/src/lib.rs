@@ -17,27 +17,13 @@ mod signals;
 mod strings;
 mod unchecked;
 
-use opnew_check::{Checker, preload, process};
+use opnew_check::{Checker, PRELOAD, process};
 
 opnew_sys::standalone_library!(opnew_check::Scratch);
 opnew_abi::export_allocator!(Checker);
 opnew_throw::export_exceptions!(Checker);
-
-// The constructor is an indirect function, so that its resolver runs before any code of the program.
-core::arch::global_asm!(
-    ".type __opnew_check_start, @gnu_indirect_function",
-    "__opnew_check_start: jmp {resolve}",
-    ".pushsection .init_array, \"aw\", @init_array",
-    ".p2align 3",
-    ".quad __opnew_check_start",
-    ".popsection",
-    resolve = sym resolve,
-);
-
-extern "C" fn resolve() -> extern "C" fn() {
-    preload::yield_to_sanitizer();
-    start
-}
+opnew_sys::on_relocation!(PRELOAD.yield_to_any_allocator());
+opnew_sys::on_load_and_exit!(start);
 
 /// Every lookup is made now, because `dlsym` is not safe in a signal handler or after `fork`.
 extern "C" fn start() {

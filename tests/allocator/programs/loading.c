@@ -64,6 +64,11 @@ CASE(a_plugin_from_dlmopen_trades_blocks) {
   free(CALL(void *, plugin_malloc, (size_t)24));
 }
 
+CASE(an_old_plugin_frees_our_blocks_with_cfree) {
+  load(getenv("PLUGIN"), RTLD_NOW);
+  for (size_t size = 24; size < 8 * MiB; size *= 8) CALL(void, plugin_cfree, filled(size, 4));
+}
+
 CASE(a_handle_to_libc_takes_our_blocks) {
   load("libc.so.6", RTLD_NOW);
   void *block = CALL(void *, realloc, filled(100, 4), (size_t)200);

@@ -10,6 +10,11 @@ thread_local char large_thread_local[100000];
 
 extern "C" {
 
+// glibc dropped this name in 2.26, but for programs that were built before.
+void old_cfree(void* block);
+asm(".symver old_cfree, cfree@GLIBC_2.2.5");
+void plugin_cfree(void* block) { old_cfree(block); }
+
 void* plugin_malloc(std::size_t size) { return std::memset(std::malloc(size), 9, size); }
 void* plugin_realloc(void* block, std::size_t size) { return std::realloc(block, size); }
 void plugin_free(void* block) { std::free(block); }

@@ -1,6 +1,7 @@
 //! The module at an address, found without the loader's lock where glibc allows it.
 
 use super::{Module, find_module};
+use crate::environment::auxiliary;
 use crate::pages::PAGE;
 use core::ffi::{CStr, c_char, c_int};
 use core::mem::{MaybeUninit, transmute};
@@ -54,11 +55,6 @@ fn find_object(finder: FindObject, address: usize) -> Option<FoundObject> {
     unsafe { (finder(address, found.as_mut_ptr()) == 0).then(|| found.assume_init()) }
 }
 
-fn auxiliary_value(kind: libc::c_ulong) -> usize {
-    // SAFETY: no preconditions. The kernel always passes the kinds used here, so `errno` is kept.
-    unsafe { libc::getauxval(kind) as usize }
-}
-
 fn search(address: usize) -> Option<Module> {
     find_module(|module| module.contains(address).then_some(module))
 }
@@ -89,7 +85,7 @@ impl Module {
             let map = &*found.link_map;
             let name = CStr::from_ptr(map.name);
             let (table, count) = if map.previous.is_null() && name.is_empty() {
-                (auxiliary_value(libc::AT_PHDR), auxiliary_value(libc::AT_PHNUM))
+                (auxiliary(libc::AT_PHDR), auxiliary(libc::AT_PHNUM))
             } else {
                 let header = (found.start as *const Elf64_Ehdr).read_unaligned();
                 let (offset, count) = (header.e_phoff as usize, usize::from(header.e_phnum));

@@ -11,6 +11,7 @@ mod symbols;
 
 pub use startup::{behind_stub, startup_modules, startup_modules_after_own, startup_symbol};
 
+use crate::environment::auxiliary;
 use crate::pages::PAGE;
 use core::ffi::{CStr, c_int, c_void};
 use core::ops::Range;
@@ -99,7 +100,7 @@ impl Module {
     pub fn vdso() -> Option<Self> {
         // SAFETY: the kernel passes zero, or the address of a whole ELF image.
         unsafe {
-            let start = libc::getauxval(libc::AT_SYSINFO_EHDR) as usize;
+            let start = auxiliary(libc::AT_SYSINFO_EHDR);
             let header = (start as *const Elf64_Ehdr).as_ref()?;
             let table = (start + header.e_phoff as usize) as *const Elf64_Phdr;
             let segments = core::slice::from_raw_parts(table, header.e_phnum.into());

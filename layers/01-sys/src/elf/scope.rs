@@ -1,6 +1,6 @@
 //! Which definition a module that came with `dlopen` is bound to, when the global scope has none.
 
-use super::{Module, file_name, find_module};
+use super::{Module, file_name, find_module, find_with_thread_block};
 use core::ffi::CStr;
 
 /// C++ runtimes and unwinders lie no deeper among a plug-in's dependencies.
@@ -10,8 +10,12 @@ impl Module {
     /// Looks as the loader would: breadth first, from the library whose `dlopen` brought this one
     /// in. It matters when a process holds two C++ runtimes. Our own definitions do not count.
     pub fn symbol_in_scope(&self, name: &CStr) -> Option<usize> {
-        let root = core::iter::successors(Some(*self), Self::first_dependent).last()?;
-        (0..=DEEPEST).find_map(|depth| root.symbol_at_depth(name, depth))
+        let search = || {
+            let root = core::iter::successors(Some(*self), Self::first_dependent).last()?;
+            (0..=DEEPEST).find_map(|depth| root.symbol_at_depth(name, depth))
+        };
+        // The loader's lock keeps another thread from unloading the root meanwhile.
+        if self.is_permanent() { search() } else { find_with_thread_block(|_, _| Some(search()))? }
     }
 
     /// The earliest module that was loaded before this one, and needs it.

@@ -2,6 +2,7 @@
 //! read without the loader's lock, which a forked child may find held for ever.
 
 use super::{Module, file_name, find_with_thread_block};
+use crate::environment::auxiliary;
 use core::cell::UnsafeCell;
 use core::ffi::CStr;
 use core::mem::MaybeUninit;
@@ -79,8 +80,8 @@ fn copy_list() {
 fn executable(listed: Module) -> Module {
     // SAFETY: the kernel always passes the place and number of the executable's segments.
     let segments = unsafe {
-        let [table, count] = [libc::AT_PHDR, libc::AT_PHNUM].map(|kind| libc::getauxval(kind));
-        core::slice::from_raw_parts(table as *const _, count as usize)
+        let [table, count] = [libc::AT_PHDR, libc::AT_PHNUM].map(auxiliary);
+        core::slice::from_raw_parts(table as *const _, count)
     };
     Module { segments, ..listed }
 }
@@ -109,8 +110,7 @@ impl Module {
     }
 
     pub fn is_loader(&self) -> bool {
-        // SAFETY: no preconditions. The kernel always passes this value, so `errno` is kept.
-        match unsafe { libc::getauxval(libc::AT_BASE) } as usize {
+        match auxiliary(libc::AT_BASE) {
             // The loader was run as a command, or there is none.
             0 => self.file_name().starts_with(b"ld-"),
             start => self.bias == start,

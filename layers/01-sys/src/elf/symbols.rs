@@ -19,11 +19,18 @@ const DT_VERSYM: usize = 0x6fff_fff0;
 const STT_GNU_IFUNC: u8 = 10;
 const VERSION_HIDDEN: u16 = 0x8000;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Wanted {
+    DefaultVersion,
+    OldVersion,
+    Undefined,
+}
+
 impl Module {
     /// The address of the default version of `name`, if this module defines and exports it.
     pub fn symbol(&self, name: &CStr) -> Option<usize> {
         // SAFETY: the entry lies in the module's symbol table.
-        let entry = unsafe { *self.symbol_entry(name)? };
+        let entry = unsafe { *self.find_entry(name, Wanted::DefaultVersion)? };
         let address = self.bias.wrapping_add(entry.st_value as usize);
         if entry.st_info & 0xf != STT_GNU_IFUNC {
             return Some(address);
@@ -32,19 +39,21 @@ impl Module {
         Some(unsafe { core::mem::transmute::<usize, extern "C" fn() -> usize>(address)() })
     }
 
-    /// The table entry behind [`Module::symbol`].
+    /// The table entry behind [`Module::symbol`], or else one that only old programs bind to.
     pub fn symbol_entry(&self, name: &CStr) -> Option<*const Elf64_Sym> {
-        self.find_entry(name, true)
+        [Wanted::DefaultVersion, Wanted::OldVersion]
+            .into_iter()
+            .find_map(|wanted| self.find_entry(name, wanted))
     }
 
     /// Whether the module leaves `name` undefined, and yet gives it this address.
     pub(super) fn has_stub(&self, name: &CStr, address: usize) -> bool {
         // SAFETY: the entry lies in the module's symbol table.
         let is_stub = |entry: *const Elf64_Sym| unsafe { (*entry).st_value as usize == address };
-        self.contains(address) && self.find_entry(name, false).is_some_and(is_stub)
+        self.contains(address) && self.find_entry(name, Wanted::Undefined).is_some_and(is_stub)
     }
 
-    fn find_entry(&self, name: &CStr, is_defined: bool) -> Option<*const Elf64_Sym> {
+    fn find_entry(&self, name: &CStr, wanted: Wanted) -> Option<*const Elf64_Sym> {
         let symbols = self.table::<Elf64_Sym>(DT_SYMTAB)?;
         let strings = self.table::<c_char>(DT_STRTAB)?;
         let versions = self.table::<u16>(DT_VERSYM);
@@ -52,8 +61,9 @@ impl Module {
         unsafe {
             let matches = |&index: &usize| {
                 let symbol = &*symbols.add(index);
-                (symbol.st_shndx != 0) == is_defined
-                    && versions.is_none_or(|all| *all.add(index) & VERSION_HIDDEN == 0)
+                let is_old = versions.is_some_and(|all| *all.add(index) & VERSION_HIDDEN != 0);
+                (symbol.st_shndx == 0) == (wanted == Wanted::Undefined)
+                    && is_old == (wanted == Wanted::OldVersion)
                     && CStr::from_ptr(strings.add(symbol.st_name as usize)) == name
             };
             let index = match self.table(DT_GNU_HASH) {

@@ -18,8 +18,8 @@ const LIBC: &[u8] = b"libc.so.";
 
 /// These are enough for safety, since glibc's blocks find their way back. libc's `reallocarray`
 /// and the runtimes' `delete` call them by name.
-const TAKE_BLOCKS: [&CStr; 5] =
-    [c"free", c"__libc_free", c"realloc", c"__libc_realloc", c"malloc_usable_size"];
+const TAKE_BLOCKS: [&CStr; 6] =
+    [c"free", c"cfree", c"__libc_free", c"realloc", c"__libc_realloc", c"malloc_usable_size"];
 
 /// Does what must come before `opener` is called with `flags`, and returns the real one. The caller
 /// jumps there, since the loader searches the paths of whichever module it is called from.
@@ -67,12 +67,15 @@ fn redirect_all<'a>(libraries: &[&[u8]], names: impl Iterator<Item = &'a CStr> +
 }
 
 fn redirect(module: Module, name: &CStr, own: Module) -> Option<()> {
-    let (entry, target) = (module.symbol_entry(name)?.cast_mut(), own.symbol(name)?);
-    if module.symbol(name) == Some(target) {
+    // An executable exports only the names that libc still offers to new programs.
+    let target = own.symbol(if name == c"cfree" { c"free" } else { name })?;
+    let (entry, offset) =
+        (module.symbol_entry(name)?.cast_mut(), target.wrapping_sub(module.bias) as u64);
+    // SAFETY: the entry is in the module's symbol table.
+    let (value, old) = unsafe { (&raw mut (*entry).st_value, (*entry).st_value) };
+    if old == offset {
         return Some(());
     }
-    // SAFETY: the entry is in the module's symbol table.
-    let value = unsafe { &raw mut (*entry).st_value };
     let segment = module.segment_at(value as usize)?;
     let mut access = MprotectFlags::READ;
     access.set(MprotectFlags::WRITE, segment.p_flags & libc::PF_W != 0);
@@ -81,7 +84,7 @@ fn redirect(module: Module, name: &CStr, own: Module) -> Option<()> {
     // SAFETY: the page stays readable, and one aligned store changes the value at once.
     unsafe {
         mprotect(page, PAGE, access | MprotectFlags::WRITE).ok()?;
-        value.write_volatile(target.wrapping_sub(module.bias) as u64);
+        value.write_volatile(offset);
         mprotect(page, PAGE, access).ok()
     }
 }

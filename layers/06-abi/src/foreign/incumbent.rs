@@ -38,7 +38,8 @@ impl Incumbent {
             return FUNCTIONS.find(glibc::NAMES, elf::startup_symbol).is_some();
         }
         // Beside the archive, a program's own `free` may pass blocks on to libc's.
-        let is_bypassed = !is_library && !replacements::owns_free() || calls_hidden_rival();
+        let is_bypassed = !is_library && !replacements::owns_free()
+            || hidden_rivals_call().inspect(announce_rival).is_some();
         is_bypassed && FUNCTIONS.find(glibc::NAMES, |name| Some(hidden(name)?.1)).is_some()
     }
 }
@@ -48,21 +49,20 @@ fn hidden(name: &CStr) -> Option<(&'static Module, usize)> {
     elf::startup_modules_after_own().find_map(|module| Some((module, module.symbol(name)?)))
 }
 
-/// Whether the process goes past `malloc` to an allocator library that opnew hides.
-fn calls_hidden_rival() -> bool {
-    let is_rival = |module: &Module| !module.file_name().starts_with(b"libc.so");
-    let Some((rival, _)) = hidden(c"malloc").filter(|(module, _)| is_rival(module)) else {
-        return false;
-    };
+/// An allocator library that opnew hides, and the call by which the process goes past `malloc` to it.
+pub(super) fn hidden_rivals_call() -> Option<(&'static Module, &'static CStr)> {
+    let (rival, _) =
+        hidden(c"malloc").filter(|(module, _)| !module.file_name().starts_with(b"libc.so"))?;
     let mut imports = elf::startup_modules().iter().flat_map(Module::imports);
     let call = imports.find(|name| is_rivals_call(name.to_bytes()) && rival.symbol(name).is_some());
-    call.inspect(|call| {
-        stderr::write(format_args!(
-            "opnew: leaving allocation to {:?}, because the program calls its {call:?}\n",
-            rival.name
-        ))
-    })
-    .is_some()
+    Some((rival, call?))
+}
+
+fn announce_rival((rival, call): &(&Module, &CStr)) {
+    stderr::write(format_args!(
+        "opnew: leaving allocation to {:?}, because the program calls its {call:?}\n",
+        rival.name
+    ))
 }
 
 impl Foreign for Incumbent {

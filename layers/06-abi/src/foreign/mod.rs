@@ -4,6 +4,7 @@ pub mod debugger;
 pub mod glibc;
 pub mod handles;
 pub mod incumbent;
+pub mod restart;
 
 use crate::{Backend, Form, MIN_ALIGN, Release, Request};
 use core::ffi::CStr;

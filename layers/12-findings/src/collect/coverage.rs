@@ -37,7 +37,7 @@ const GAPS: [(Gap, &str); 6] = [
 ];
 
 const HIDDEN_OPERATORS: &str = "it has a private operator new, as from -static-libstdc++, so pairings and sizes of its new and delete were not checked";
-const NOT_LOADED: &str = "not checked: it is static, set-uid or built with a sanitizer, or was started without LD_PRELOAD";
+const NOT_LOADED: &str = "not checked: it is static, set-uid, built with a sanitizer or tied to another allocator, or was started without LD_PRELOAD";
 
 /// The gaps of a run, each with the programs that had it.
 pub(super) struct Coverage<'a> {

@@ -1,0 +1,85 @@
+//! Starts a program again without a preloaded library of opnew's that it cannot live with.
+
+use super::incumbent::hidden_rivals_call;
+use core::fmt::Arguments;
+use opnew_sys::syscall::syscall;
+use opnew_sys::{bound_address, environment, stderr};
+use rustix::fs::{CWD, readlinkat_raw};
+
+unsafe extern "C" {
+    static __libc_stack_end: *const usize;
+}
+
+/// One of the libraries, by the name of its file.
+#[derive(Clone, Copy)]
+pub struct Preload(pub &'static str);
+
+impl Preload {
+    /// A sanitizer needs its own allocator. It starts before any constructor, so call this while
+    /// the library is being relocated.
+    pub fn yield_to_sanitizer(self) {
+        if bound_address!("__sanitizer_get_allocated_size").is_some() {
+            self.restart_without(format_args!("it is built with a sanitizer"));
+        }
+    }
+
+    /// For a tool, which cannot leave the blocks to another allocator as the runtime does.
+    pub fn yield_to_any_allocator(self) {
+        self.yield_to_sanitizer();
+        if let Some((rival, call)) = hidden_rivals_call() {
+            self.restart_without(format_args!("it calls {call:?} in {:?}", rival.name));
+        }
+    }
+
+    /// Returns if the library was not preloaded, or the program cannot be started again.
+    #[cold]
+    fn restart_without(self, reason: Arguments) {
+        // Without a base, the program is the loader's argument.
+        let can_restart =
+            environment::is_before_constructors() && environment::auxiliary(libc::AT_BASE) != 0;
+        if !can_restart || !self.withdraw() {
+            return;
+        }
+        let name = environment::executed_name();
+        stderr::write(format_args!("opnew: running {name:?} without opnew, because {reason}\n"));
+        let mut path = [0; libc::PATH_MAX as usize + 1];
+        let _ = readlinkat_raw(CWD, c"/proc/self/exe", &mut path[..libc::PATH_MAX as usize]);
+        // SAFETY: the initial stack holds argc, the arguments, a null, and the environment.
+        unsafe {
+            let [arguments, variables] =
+                [1, *__libc_stack_end + 2].map(|index| __libc_stack_end.add(index) as usize);
+            let _ = syscall(libc::SYS_execve, [path.as_ptr() as usize, arguments, variables]);
+        }
+    }
+
+    /// Takes the library out of `LD_PRELOAD`, and returns whether it was there. Edits the variable
+    /// in place, because `setenv` would leave `main`'s third argument as it was.
+    pub fn withdraw(self) -> bool {
+        environment::variable("LD_PRELOAD").is_some_and(|list| {
+            let (start, length) = (list.as_ptr() as *mut u8, list.count_bytes());
+            // SAFETY: the environment's strings are writable, and no other thread exists yet.
+            remove(unsafe { core::slice::from_raw_parts_mut(start, length) }, self.0.as_bytes())
+        })
+    }
+}
+
+/// The loader splits the list at spaces and colons, and skips empty entries.
+fn remove(list: &mut [u8], library: &[u8]) -> bool {
+    let entries = list.split_mut(|byte| b" :".contains(byte));
+    let removed =
+        entries.filter(|entry| entry.ends_with(library)).map(|entry| entry.fill(b':')).count();
+    let first = list.iter().position(|&byte| byte != b':').unwrap_or(list.len());
+    list[..first].fill(0);
+    list.rotate_left(first);
+    removed > 0
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn other_libraries_stay() {
+        let mut list = *b"/a.so:/b.so /a.so.1";
+        assert!(super::remove(&mut list, b"a.so"));
+        assert_eq!(&list, b"/b.so /a.so.1\0\0\0\0\0\0");
+    }
+}
