@@ -9,7 +9,7 @@ use opnew_record::capture;
 use opnew_sys::pages::PAGE;
 
 use crate::heap::signature::{self, SIGNATURE};
-use crate::heap::{self, Block, Class, large};
+use crate::heap::{self, Block, Class, Slot, large};
 use crate::pairing::Target;
 use crate::ration::Ration;
 use crate::thread::{self, Local, Thread};
@@ -26,15 +26,12 @@ impl Backend for Checker {
     #[inline(always)]
     fn allocate(request: Request) -> Option<NonNull<u8>> {
         let thread = Thread::current()?;
+        // The slot is seldom in the processor's nearest cache, and can arrive while the stack is taken.
+        let slot = ordinary_slot(thread, request).inspect(|slot| slot.prefetch());
         let stack = capture();
-        // SAFETY: the calling thread's state, used by nothing else during this call.
-        let is_ordinary = request.size <= ORDINARY_SIZE
-            && request.align == 0
-            && unsafe { thread.local() }.is_plain;
-        if !is_ordinary {
-            return allocate_any(thread, request, stack);
-        }
-        allocate(thread, Request { align: 0, ..request }, stack, place)
+        let Some(slot) = slot else { return allocate_any(thread, request, stack) };
+        let request = Request { align: 0, ..request };
+        hand_out(thread, place_in(slot, request, stack), request, stack)
     }
 
     #[inline(always)]
@@ -87,22 +84,27 @@ impl Backend for Checker {
     }
 }
 
-/// Finds a vacant slot, and the block's place in it.
-type Place = fn(&Thread, Request, StackId) -> Option<Block>;
+/// A slot for a small block that needs nothing special, as most do.
+#[inline(always)]
+fn ordinary_slot(thread: &Thread, request: Request) -> Option<Slot> {
+    // SAFETY: the calling thread's state, used by nothing else during this call.
+    let local = unsafe { thread.local() };
+    (request.size <= ORDINARY_SIZE && request.align == 0 && local.is_plain).then_some(())?;
+    local.cache.take(plain_class(request.size, MIN_ALIGN)?)
+}
 
 #[inline(never)]
 fn allocate_any(thread: &Thread, request: Request, stack: StackId) -> Option<NonNull<u8>> {
-    allocate(thread, request, stack, place_by_settings)
+    hand_out(thread, place(thread, request, stack)?, request, stack)
 }
 
 #[inline(always)]
-fn allocate(
+fn hand_out(
     thread: &Thread,
+    block: Block,
     request: Request,
     stack: StackId,
-    place: Place,
 ) -> Option<NonNull<u8>> {
-    let block = place(thread, request, stack)?;
     if request.zeroed && !block.slot.class().is_large() {
         clear(block);
     }
@@ -122,39 +124,9 @@ fn commit(thread: &Thread, block: Block, stack: StackId) -> Option<NonNull<u8>> 
     NonNull::new(block.start() as *mut u8)
 }
 
+/// Finds a vacant slot, and the block's place in it.
 #[inline(always)]
 fn place(thread: &Thread, request: Request, stack: StackId) -> Option<Block> {
-    let align = request.align.max(MIN_ALIGN);
-    // A page-aligned block shares no page, for the program may protect it.
-    let size = if align == PAGE {
-        request.size.max(1).saturating_add(PAGE - 1) & !(PAGE - 1)
-    } else {
-        request.size.max(1)
-    };
-    let Some(class) =
-        Class::plain(size.saturating_add(align + SIGNATURE)).filter(|_| align <= PAGE)
-    else {
-        return place_large(request, request.size, stack);
-    };
-    // SAFETY: the calling thread's state, used by nothing else during this call.
-    let slot = unsafe { thread.local() }.cache.take(class)?;
-    damage::reclaim(slot.block(), stack);
-    Some(Block::new(slot, (slot.start() + SIGNATURE + align - 1) & !(align - 1), request))
-}
-
-#[cold]
-fn place_large(request: Request, capacity: usize, stack: StackId) -> Option<Block> {
-    let slot = large::take(Class::LARGE, SIGNATURE, capacity, request.align)?;
-    let (former, block) = (slot.block(), Block::new(slot, slot.start() + SIGNATURE, request));
-    damage::reclaim(former, stack);
-    if request.zeroed && former.is_used() {
-        clear(block);
-    }
-    Some(block)
-}
-
-#[inline(always)]
-fn place_by_settings(thread: &Thread, request: Request, stack: StackId) -> Option<Block> {
     // SAFETY: the calling thread's state, used by nothing else during this call.
     let local = unsafe { thread.local() };
     if !local.is_plain {
@@ -166,7 +138,39 @@ fn place_by_settings(thread: &Thread, request: Request, stack: StackId) -> Optio
             return Some(guarded);
         }
     }
-    place(thread, request, stack)
+    match plain_class(request.size, request.align.max(MIN_ALIGN)) {
+        Some(class) => Some(place_in(local.cache.take(class)?, request, stack)),
+        None => place_large(request, request.size, stack),
+    }
+}
+
+#[inline(always)]
+fn plain_class(size: usize, align: usize) -> Option<Class> {
+    // A page-aligned block shares no page, for the program may protect it.
+    let size = if align == PAGE {
+        size.max(1).saturating_add(PAGE - 1) & !(PAGE - 1)
+    } else {
+        size.max(1)
+    };
+    Class::plain(size.saturating_add(align + SIGNATURE)).filter(|_| align <= PAGE)
+}
+
+#[inline(always)]
+fn place_in(slot: Slot, request: Request, stack: StackId) -> Block {
+    damage::reclaim(slot.block(), stack);
+    let align = request.align.max(MIN_ALIGN);
+    Block::new(slot, (slot.start() + SIGNATURE + align - 1) & !(align - 1), request)
+}
+
+#[cold]
+fn place_large(request: Request, capacity: usize, stack: StackId) -> Option<Block> {
+    let slot = large::take(Class::LARGE, SIGNATURE, capacity, request.align)?;
+    let (former, block) = (slot.block(), Block::new(slot, slot.start() + SIGNATURE, request));
+    damage::reclaim(former, stack);
+    if request.zeroed && former.is_used() {
+        clear(block);
+    }
+    Some(block)
 }
 
 /// False if the block is no longer live, because another thread is releasing it too.

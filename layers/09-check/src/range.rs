@@ -20,11 +20,17 @@ pub fn room(address: usize) -> usize {
     }
 }
 
+/// Whether `length` bytes from `address` belong to the program.
+#[inline(always)]
+pub fn fits(address: usize, length: usize) -> bool {
+    length <= room(address)
+}
+
 /// Reports a range that leaves its block. Returns how much of it may be accessed: a write is cut
 /// short where it would reach another block.
 #[inline(always)]
 pub fn check(address: usize, length: usize, access: Access, call: &'static Call) -> usize {
-    if length <= room(address) { length } else { report(address, length, access, call) }
+    if fits(address, length) { length } else { report(address, length, access, call) }
 }
 
 /// Checks each range of a list of `iovec`s. A list that cannot be read is the kernel's to refuse.

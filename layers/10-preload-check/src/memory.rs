@@ -56,10 +56,23 @@ pub fn bytes<T>(count: usize) -> usize {
 /// As for `memmove`, where the ranges are not in the heap.
 #[inline(always)]
 pub unsafe fn copy<T>(to: *mut T, from: *const T, count: usize, call: &'static Call) -> *mut T {
-    let readable = range::check(from as usize, bytes::<T>(count), Access::Read, call);
-    let writable = range::check(to as usize, bytes::<T>(count), Access::Write, call);
+    // Apart, so that a good call saves no registers.
+    #[cold]
+    unsafe fn report(to: *mut u8, from: *const u8, length: usize, call: &'static Call) -> *mut u8 {
+        let readable = range::check(from as usize, length, Access::Read, call);
+        let writable = range::check(to as usize, length, Access::Write, call);
+        // SAFETY: the caller's promise.
+        unsafe { unchecked::copy(to, from, readable.min(writable)) }
+    }
+    let (to, from, length) = (to.cast(), from.cast(), bytes::<T>(count));
     // SAFETY: the caller's promise.
-    unsafe { unchecked::copy(to.cast(), from.cast(), readable.min(writable)).cast() }
+    unsafe {
+        if range::fits(from as usize, length) && range::fits(to as usize, length) {
+            unchecked::copy(to, from, length).cast()
+        } else {
+            report(to, from, length, call).cast()
+        }
+    }
 }
 
 /// # Safety
@@ -100,6 +113,33 @@ pub unsafe fn compare(
     }
 }
 
+#[inline(always)]
+unsafe fn compare_bytes(
+    left: *const u8,
+    right: *const u8,
+    length: usize,
+    call: &'static Call,
+) -> c_int {
+    #[cold]
+    unsafe fn past_a_block(
+        left: *const u8,
+        right: *const u8,
+        length: usize,
+        call: &'static Call,
+    ) -> c_int {
+        // SAFETY: the caller's promise.
+        unsafe { compare([left, right], length, unchecked::compare, |_| false, call) }
+    }
+    // SAFETY: the caller's promise.
+    unsafe {
+        if range::fits(left as usize, length) && range::fits(right as usize, length) {
+            unchecked::compare(left, right, length)
+        } else {
+            past_a_block(left, right, length, call)
+        }
+    }
+}
+
 export! {
     CALL;
     fn memcpy(to: *mut u8, from: *const u8, length: usize) -> *mut u8 { copy(to, from, length, &CALL) }
@@ -111,12 +151,8 @@ export! {
     fn wmemmove(to: *mut u32, from: *const u32, count: usize) -> *mut u32 { copy(to, from, count, &CALL) }
     fn memset(to: *mut u8, byte: c_int, length: usize) -> *mut u8 { fill(to, byte, length, &CALL) }
     fn bzero(to: *mut u8, length: usize) -> *mut u8 { fill(to, 0, length, &CALL) }
-    fn memcmp(left: *const u8, right: *const u8, length: usize) -> c_int {
-        compare([left, right], length, unchecked::compare, |_| false, &CALL)
-    }
-    fn bcmp(left: *const u8, right: *const u8, length: usize) -> c_int {
-        compare([left, right], length, unchecked::compare, |_| false, &CALL)
-    }
+    fn memcmp(left: *const u8, right: *const u8, length: usize) -> c_int { compare_bytes(left, right, length, &CALL) }
+    fn bcmp(left: *const u8, right: *const u8, length: usize) -> c_int { compare_bytes(left, right, length, &CALL) }
 }
 
 fortified! {

@@ -27,9 +27,7 @@ impl Cache {
         if bin.count == 0 {
             bin.refill(class)?;
         }
-        let slot = bin.pop().unpack_as(class);
-        bin.prefetch_next(class);
-        Some(slot)
+        Some(bin.pop().unpack_as(class))
     }
 
     #[inline(always)]
@@ -56,15 +54,6 @@ impl Bin {
         self.count -= 1;
         // SAFETY: it was below the count.
         unsafe { self.slots[self.count % BIN_SLOTS].assume_init() }
-    }
-
-    /// The next slot may have waited here for long, and left the processor's nearest cache.
-    #[inline(always)]
-    fn prefetch_next(&self, class: Class) {
-        if let Some(top) = self.count.checked_sub(1) {
-            // SAFETY: it is below the count.
-            unsafe { self.slots[top % BIN_SLOTS].assume_init() }.unpack_as(class).prefetch();
-        }
     }
 
     /// The number of slots that move to or from the store at once.

@@ -107,12 +107,16 @@ pub(super) fn store<T>(address: usize, value: T) {
 }
 
 /// Visits 16-byte pieces that cover `range`, of 16 bytes or more, and may overlap. Most ranges
-/// take two, and no loop.
+/// take two, and no loop. Only one that `may_be_long` pays for a test before the unrolled loop.
 #[inline(always)]
-fn cover(range: Range<usize>, mut visit: impl FnMut(usize)) {
+fn cover(range: Range<usize>, may_be_long: bool, mut visit: impl FnMut(usize)) {
     visit(range.start);
     visit(range.end - 16);
     let mut piece = range.start + 16;
+    while may_be_long && piece + 64 < range.end {
+        (0..4).for_each(|step| visit(piece + 16 * step));
+        piece += 64;
+    }
     while piece < range.end - 16 {
         visit(piece);
         piece += 16;
@@ -126,16 +130,18 @@ fn vector(bytes: u128) -> __m128i {
 }
 
 #[inline(always)]
-fn fill(range: Range<usize>, pattern: __m128i) {
-    cover(range, |piece| store(piece, pattern));
+fn fill(block: Block, range: Range<usize>, pattern: __m128i) {
+    cover(range, !block.slot.class().is_fine(), |piece| store(piece, pattern));
 }
 
 #[inline(always)]
-fn holds(range: Range<usize>, pattern: __m128i) -> bool {
+fn holds(block: Block, range: Range<usize>, pattern: __m128i) -> bool {
     // SAFETY: every x86-64 processor has SSE2.
     unsafe {
         let mut same = _mm_set1_epi8(-1);
-        cover(range, |piece| same = _mm_and_si128(same, _mm_cmpeq_epi8(load(piece), pattern)));
+        cover(range, !block.slot.class().is_fine(), |piece| {
+            same = _mm_and_si128(same, _mm_cmpeq_epi8(load(piece), pattern))
+        });
         _mm_movemask_epi8(same) == 0xffff
     }
 }
@@ -161,7 +167,7 @@ pub fn sign(block: Block) {
     if is_short(&rear, block) {
         rear.for_each(|byte| store(byte, FILL));
     } else {
-        fill(rear, vector(FILLED));
+        fill(block, rear, vector(FILLED));
     }
 }
 
@@ -171,7 +177,7 @@ fn is_signed(block: Block) -> bool {
     let rear_holds = if is_short(&rear, block) {
         rear.into_iter().all(|byte| load::<u8>(byte) == FILL)
     } else {
-        holds(rear, vector(FILLED))
+        holds(block, rear, vector(FILLED))
     };
     rear_holds && (!has_front(block) || load::<u128>(block.start() - SIGNATURE) == front(block))
 }
@@ -187,7 +193,7 @@ fn poison_pattern(block: Block) -> u128 {
 pub fn poison(block: Block, is_brief: bool) -> bool {
     #[inline(always)]
     fn poison_all(block: Block, is_brief: bool) {
-        fill(to_poison(block, || is_brief), vector(poison_pattern(block)));
+        fill(block, to_poison(block, || is_brief), vector(poison_pattern(block)));
     }
     #[cold]
     #[inline(never)]
@@ -203,7 +209,7 @@ pub fn poison(block: Block, is_brief: bool) -> bool {
 
 #[inline(always)]
 pub fn is_poisoned(block: Block) -> bool {
-    holds(poisoned(block), vector(poison_pattern(block)))
+    holds(block, poisoned(block), vector(poison_pattern(block)))
         || is_poisoned_but_for_cookie(block.slot.pack())
 }
 
@@ -215,7 +221,7 @@ fn is_poisoned_but_for_cookie(slot: PackedSlot) -> bool {
         (block.start() + block.align().max(2 * WORD)).next_multiple_of(16).min(range.end);
     let is_kept = |word| load::<u64>(word) == poison as u64 || cookie::is_blank(block, word);
     (range.start..cookie_end).step_by(WORD).all(is_kept)
-        && (cookie_end == range.end || holds(cookie_end..range.end, vector(poison)))
+        && (cookie_end == range.end || holds(block, cookie_end..range.end, vector(poison)))
 }
 
 /// Whether a live block shows no sign of a stray write.

@@ -96,12 +96,11 @@ impl Span {
     pub fn slot_at(&self, address: usize) -> Option<Slot> {
         let first = self.first.load(Relaxed);
         // Below the first slot the index wraps to a high one, unless the span has only one.
-        let mut index = self.index_of(address.wrapping_sub(first));
-        if index >= self.records.len() {
-            core::hint::cold_path();
-            index = if address < first { 0 } else { self.records.len().checked_sub(1)? };
+        if let Some(slot) = self.slot(first, self.index_of(address.wrapping_sub(first))) {
+            return Some(slot);
         }
-        self.slot(first, index)
+        core::hint::cold_path();
+        self.slot(first, if address < first { 0 } else { self.records.len().checked_sub(1)? })
     }
 
     pub fn slots(&self) -> impl Iterator<Item = Slot> {
