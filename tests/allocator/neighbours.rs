@@ -75,6 +75,25 @@ fn a_child_with_a_sanitizer_runs_without_opnew_and_says_so() {
 }
 
 #[test]
+fn no_function_of_the_program_s_is_called_before_it_is_relocated() {
+    let text = "#define _GNU_SOURCE\n#include <dlfcn.h>\n#include <link.h>\n
+        typedef int visitor(struct dl_phdr_info *, size_t, void *);
+        int dl_iterate_phdr(visitor *visit, void *data) {
+          return ((int (*)(visitor *, void *))dlsym(RTLD_NEXT, \"dl_iterate_phdr\"))(visit, data);
+        }
+        int main(void) {}";
+    let wrapper = Build::from_text("wrapper.c", text).link_flags(["-rdynamic"]);
+    for program in [wrapper, overrun_with_sanitizer().toolchain(Toolchain::RUNTIMES[1])] {
+        let program = Run::new(program.compile());
+        let status = program.output().status.code().unwrap();
+        for tool in TOOLS {
+            let outcome = as_a_child_under(tool, program.clone()).succeeds();
+            assert_eq!(outcome.stdout, format!("status {status}\n"), "{outcome}");
+        }
+    }
+}
+
+#[test]
 fn a_sanitizer_sees_the_blocks_of_a_linked_program() {
     for host in [Host::LINKED, Host::LINKED.libcxx(), Host::ARCHIVE, Host::ARCHIVE.libcxx()] {
         host.run(overrun_with_sanitizer()).exits(1).says("heap-buffer-overflow");
@@ -135,11 +154,14 @@ fn a_program_that_calls_another_allocator_by_name_keeps_it_and_is_told() {
     let build = rival().flags(["-DLIBRARY"]).shared().link_flags(["-Wl,-soname,libjemalloc.so"]);
     let stored = build.compile();
     std::fs::copy(&stored, library).unwrap();
-    for host in [Host::PRELOADED, Host::NOT_PIE, Host::ARCHIVE] {
+    // Behind the archive's `malloc`, only the runtime can tell by itself.
+    for (host, tools) in
+        [(Host::PRELOADED, &TOOLS[..]), (Host::NOT_PIE, &TOOLS), (Host::ARCHIVE, &TOOLS[..1])]
+    {
         let program = Run::new(host.compile(rival().link_flags([&stored])))
             .env("LD_LIBRARY_PATH", folder.path());
         program.clone().preloaded().succeeds().says("calls its \"dallocx\"");
-        for tool in TOOLS {
+        for tool in tools {
             let outcome = as_a_child_under(tool, program.clone()).succeeds();
             assert_eq!(outcome.says("\"dallocx\"").stdout, "status 0\n");
         }

@@ -53,10 +53,10 @@ macro_rules! on_load_and_exit {
 }
 
 /// Runs `$prepare` while a shared library is being relocated, before any code of the program.
-/// It may use libc's plain functions, but no thread-local storage.
+/// Thread-local storage is not set yet, and the executable's functions cannot be called.
 #[macro_export]
 macro_rules! on_relocation {
-    ($prepare:expr) => {
+    ($prepare:path) => {
         // The loader calls an indirect function's resolver to fill in the constructor's address.
         ::core::arch::global_asm!(
             ".type __opnew_on_relocation, @gnu_indirect_function",
@@ -70,7 +70,7 @@ macro_rules! on_relocation {
 
         extern "C" fn resolve_on_relocation() -> extern "C" fn() {
             extern "C" fn nothing() {}
-            $prepare;
+            $prepare();
             nothing
         }
     };

@@ -22,8 +22,13 @@ use opnew_check::{Checker, PRELOAD, process};
 opnew_sys::standalone_library!(opnew_check::Scratch);
 opnew_abi::export_allocator!(Checker);
 opnew_throw::export_exceptions!(Checker);
-opnew_sys::on_relocation!(PRELOAD.yield_to_any_allocator());
+opnew_sys::on_relocation!(step_aside);
 opnew_sys::on_load_and_exit!(start);
+
+fn step_aside() {
+    PRELOAD.yield_to_any_sanitizer();
+    PRELOAD.yield_to_hidden_rival();
+}
 
 /// Every lookup is made now, because `dlsym` is not safe in a signal handler or after `fork`.
 extern "C" fn start() {

@@ -13,6 +13,7 @@ void *malloc(size_t size) {
 }
 
 void free(void *block) { assert(!block || (size_t)((char *)block - pool) < used); }
+size_t nallocx(size_t size, int flags) { return flags == 0 ? size : 0; }
 void dallocx(void *block, int flags) { assert(flags == 0 && (size_t)((char *)block - pool) < used); }
 #else
 void dallocx(void *block, int flags);

@@ -1,6 +1,11 @@
 //! Starts a program again without a preloaded library of opnew's that it cannot live with.
+//!
+//! This is decided while the library is being relocated, as a sanitizer starts before any
+//! constructor. The executable may wrap any of libc's functions, and is not relocated yet. So an
+//! ordinary program is recognised by bound addresses alone, with no call.
 
 use super::incumbent::hidden_rivals_call;
+use crate::replacements;
 use core::fmt::Arguments;
 use opnew_sys::syscall::syscall;
 use opnew_sys::{bound_address, environment, stderr};
@@ -15,18 +20,29 @@ unsafe extern "C" {
 pub struct Preload(pub &'static str);
 
 impl Preload {
-    /// A sanitizer needs its own allocator. It starts before any constructor, so call this while
-    /// the library is being relocated.
-    pub fn yield_to_sanitizer(self) {
+    /// For a library with string functions of its own, which no sanitizer gets on with.
+    pub fn yield_to_any_sanitizer(self) {
         if bound_address!("__sanitizer_get_allocated_size").is_some() {
             self.restart_without(format_args!("it is built with a sanitizer"));
         }
     }
 
+    /// A sanitizer in a shared library aborts or crashes when its `malloc` is not the first.
+    pub fn yield_to_hidden_sanitizer(self) {
+        if has_first_malloc() {
+            self.yield_to_any_sanitizer();
+        }
+    }
+
     /// For a tool, which cannot leave the blocks to another allocator as the runtime does.
-    pub fn yield_to_any_allocator(self) {
-        self.yield_to_sanitizer();
-        if let Some((rival, call)) = hidden_rivals_call() {
+    pub fn yield_to_hidden_rival(self) {
+        // None of these moves a block, or the library would itself count as a caller.
+        let marks =
+            [bound_address!("nallocx"), bound_address!("mi_version"), bound_address!("tc_version")];
+        if marks.iter().any(Option::is_some)
+            && has_first_malloc()
+            && let Some((rival, call)) = hidden_rivals_call()
+        {
             self.restart_without(format_args!("it calls {call:?} in {:?}", rival.name));
         }
     }
@@ -61,6 +77,11 @@ impl Preload {
             remove(unsafe { core::slice::from_raw_parts_mut(start, length) }, self.0.as_bytes())
         })
     }
+}
+
+fn has_first_malloc() -> bool {
+    let [start, end] = replacements::own_entry_points();
+    (start..end).contains(&(replacements::bound_malloc() as usize))
 }
 
 /// The loader splits the list at spaces and colons, and skips empty entries.
