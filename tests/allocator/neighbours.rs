@@ -50,7 +50,7 @@ fn run_steps_aside_for_a_sanitizer_and_says_so() {
 
 /// `program` as a child of a shell, where the command cannot inspect it beforehand.
 fn as_a_child_under(tool: &[&str], program: Run) -> Run {
-    let shell = Run::opnew(tool).args(["--", "sh", "-c", "\"$0\"; echo status $?"]);
+    let shell = Run::opnew(tool).args(["--", "sh", "-c", "\"$0\" \"$@\"; echo status $?"]);
     program.wrapped_in(&shell)
 }
 
@@ -107,6 +107,17 @@ fn valgrind_sees_the_blocks_of_a_linked_program() {
     for host in [Host::LINKED, Host::ARCHIVE] {
         let outcome = host.run(Build::new(source("overrun.cpp"))).wrapped_in(&valgrind).exits(9);
         outcome.says("0 bytes after a block of size 12");
+    }
+}
+
+#[test]
+fn a_child_under_valgrind_is_left_to_it() {
+    let valgrind = Run::new(packages::require(&["valgrind"], "valgrind")).arg("-q");
+    let program = Run::new(Build::new(source("overrun.cpp")).compile()).wrapped_in(&valgrind);
+    for tool in &TOOLS[1..] {
+        let outcome = as_a_child_under(tool, program.clone()).succeeds();
+        outcome.says("0 bytes after a block of size 12").says("Valgrind runs to Valgrind");
+        assert!(!outcome.stderr.contains("libopnew"), "{outcome}");
     }
 }
 

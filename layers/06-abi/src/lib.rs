@@ -17,7 +17,7 @@ mod replacements;
 mod shadowed;
 
 pub use backend::{Backend, Form, MIN_ALIGN, Release, Request};
-pub use foreign::{glibc, incumbent::is_rivals_call, restart::Preload};
+pub use foreign::{glibc, incumbent::is_rivals_call, preload::Preload};
 pub use host::greet_linked_copy;
 pub use opnew_heap::Usage;
 pub use plain::Plain;

@@ -45,6 +45,7 @@ pub fn start() {
         owns_free: opnew_abi::owns_free,
     });
     note_replacements();
+    PRELOAD.yield_to_valgrind();
     if !settings().children {
         PRELOAD.withdraw();
     }

@@ -6,12 +6,18 @@ use opnew_profile::Tool;
 
 opnew_sys::standalone_library!();
 opnew_sys::on_relocation!(step_aside);
-opnew_sys::on_load_and_exit!(opnew_profile::start, opnew_profile::finish);
+opnew_sys::on_load_and_exit!(start, opnew_profile::finish);
 opnew_throw::export_exceptions!(Tool);
 opnew_abi::export_allocator!(Tool);
 
+const PRELOAD: Preload = Preload("libopnew-profile.so");
+
 fn step_aside() {
-    let preload = Preload("libopnew-profile.so");
-    preload.yield_to_hidden_sanitizer();
-    preload.yield_to_hidden_rival();
+    PRELOAD.yield_to_hidden_sanitizer();
+    PRELOAD.yield_to_hidden_rival();
+}
+
+extern "C" fn start() {
+    PRELOAD.yield_to_valgrind();
+    opnew_profile::start();
 }

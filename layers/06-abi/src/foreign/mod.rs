@@ -4,7 +4,7 @@ pub mod debugger;
 pub mod glibc;
 pub mod handles;
 pub mod incumbent;
-pub mod restart;
+pub mod preload;
 
 use crate::{Backend, Form, MIN_ALIGN, Release, Request};
 use core::ffi::CStr;

@@ -1,6 +1,6 @@
-//! Starts a program again without a preloaded library of opnew's that it cannot live with.
+//! Takes a preloaded library of opnew's away from a program that cannot live with it.
 //!
-//! This is decided while the library is being relocated, as a sanitizer starts before any
+//! Most of this is decided while the library is being relocated, as a sanitizer starts before any
 //! constructor. The executable may wrap any of libc's functions, and is not relocated yet. So an
 //! ordinary program is recognised by bound addresses alone, with no call.
 
@@ -44,6 +44,16 @@ impl Preload {
             && let Some((rival, call)) = hidden_rivals_call()
         {
             self.restart_without(format_args!("it calls {call:?} in {:?}", rival.name));
+        }
+    }
+
+    /// For a tool's constructor. Valgrind would take every block of the program that it starts.
+    pub fn yield_to_valgrind(self) {
+        let name = environment::executed_name().to_bytes().rsplit(|&byte| byte == b'/').next();
+        if name == Some(b"valgrind") && self.withdraw() {
+            stderr::write(format_args!(
+                "opnew: leaving the program that Valgrind runs to Valgrind\n"
+            ));
         }
     }
 
