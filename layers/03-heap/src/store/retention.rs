@@ -61,7 +61,7 @@ impl Retention {
     ///
     /// When the heap reaches a new high, free memory that was of no use to it would add to the
     /// peak. At any other time the holes are part of how the program churns, and it needs them, up
-    /// to a fifth above that high.
+    /// to a tenth above that high.
     pub fn after_growth(&mut self, levels: Levels, fresh: usize) -> usize {
         let rise = levels.live.saturating_sub(self.highest_live);
         self.highest_live += rise;
@@ -69,7 +69,7 @@ impl Retention {
         self.purged_this_period -= regretted;
         self.regretted += regretted;
         let slack =
-            if rise > 0 { levels.live / 32 } else { (self.highest_live / 5).max(LEAST_SLACK) };
+            if rise > 0 { levels.live / 32 } else { (self.highest_live / 10).max(LEAST_SLACK) };
         let allowed = self.highest_live + slack + TRIFLE;
         (levels.live + levels.dirty).saturating_sub(allowed).min(fresh)
     }
