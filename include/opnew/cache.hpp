@@ -50,8 +50,11 @@ struct cache {
   // Twice the number of the bin that may hold `block`, or zero.
   OPNEW_INLINE unsigned doubled_class(const void* block) const noexcept {
     auto address = reinterpret_cast<std::uintptr_t>(block);
-    auto leaf = reinterpret_cast<std::uintptr_t>(map + 1) + map->leaves[address >> 32];
-    return reinterpret_cast<const unsigned char*>(leaf)[static_cast<std::uint32_t>(address) >> 14];
+    auto leaf = reinterpret_cast<const unsigned char*>(reinterpret_cast<std::uintptr_t>(map) + map->leaves[address >> 32]);
+    std::size_t granule = static_cast<std::uint32_t>(address) >> 14;
+    // Or g++ regroups the sum, and spends two instructions on what the load can add itself.
+    asm("" : "+r"(leaf), "+r"(granule));
+    return leaf[sizeof *map + granule];
   }
 };
 

@@ -64,6 +64,8 @@ pub struct Policy {
 const MISS_OVERHEAD: usize = 48;
 /// Moving one block costs as much as faulting in this many bytes.
 const BYTES_PER_MOVE: usize = 8;
+/// A long bin that runs full may have been only just too short.
+const MOST_IN_FIRST_FLUSH: usize = 1024;
 const LIGHT_USE: usize = 32 << 10;
 
 const MISSED: u16 = u16::MAX;
@@ -119,7 +121,8 @@ impl Policy {
 
     /// How many blocks a full bin keeps. One that only fills has no use for any.
     pub fn keep(&self) -> usize {
-        if self.flushed == 0 { self.level.capacity() / 2 } else { 0 }
+        let first_flush = (self.level.slots() / 2).min(MOST_IN_FIRST_FLUSH);
+        if self.flushed == 0 { self.level.capacity() - first_flush } else { 0 }
     }
 
     pub fn is_lightly_used(&self, class: Class) -> bool {
