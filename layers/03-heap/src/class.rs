@@ -15,7 +15,9 @@ const LAST_LINEAR: usize = LINEAR_LIMIT / 16;
 const PER_POWER: usize = 9;
 const LAST_GEOMETRIC: usize =
     LAST_LINEAR + PER_POWER * (GEOMETRIC_LIMIT / LINEAR_LIMIT).ilog2() as usize;
-const LAST: usize = LAST_GEOMETRIC + (CLASS_LIMIT - GEOMETRIC_LIMIT) / GRANULE;
+const LAST_BY_SIZE: usize = LAST_GEOMETRIC + (CLASS_LIMIT - GEOMETRIC_LIMIT) / GRANULE;
+/// Two more classes have slabs that are aligned to their size, of two and of four granules.
+const LAST: usize = LAST_BY_SIZE + 2;
 
 /// The length of tables that are indexed by class.
 pub const CLASS_SLOTS: usize = 128;
@@ -64,7 +66,12 @@ impl Class {
     /// The smallest class whose blocks hold `size` bytes at a multiple of `align`.
     #[inline]
     pub fn aligned(size: usize, align: usize) -> Option<Self> {
-        if align > GRANULE || size > CLASS_LIMIT || may_be_left_protected(size, align) {
+        if align > GRANULE {
+            let index = LAST_BY_SIZE + (size.max(align) - 1).ilog2() as usize + 1
+                - GRANULE.ilog2() as usize;
+            return (index <= LAST).then_some(Self(index as u8));
+        }
+        if size > CLASS_LIMIT || may_be_left_protected(size, align) {
             return None;
         }
         // Classes lie on a grid of powers of two, so a multiple of `align` rounds up to another.
@@ -88,6 +95,10 @@ impl Class {
     #[inline]
     pub fn size(self) -> usize {
         self.shape().size()
+    }
+
+    pub fn slab_align(self) -> usize {
+        GRANULE << self.index().saturating_sub(LAST_BY_SIZE)
     }
 
     #[inline]
@@ -131,7 +142,7 @@ impl Shape {
 static SHAPES: [Shape; CLASS_SLOTS] = {
     let mut shapes = [Shape { reciprocal: 0, size: 0, blocks: 0, granules: 0 }; CLASS_SLOTS];
     let (mut index, mut size) = (1, 0usize);
-    while index <= LAST {
+    while index <= LAST_BY_SIZE {
         size += match size {
             0..LINEAR_LIMIT => 16,
             LINEAR_LIMIT..GEOMETRIC_LIMIT if size.is_power_of_two() => size / 32,
@@ -141,6 +152,10 @@ static SHAPES: [Shape; CLASS_SLOTS] = {
             _ => GRANULE,
         };
         shapes[index] = Shape::of(size);
+        index += 1;
+    }
+    while index <= LAST {
+        shapes[index] = Shape::of(GRANULE << (index - LAST_BY_SIZE));
         index += 1;
     }
     shapes
@@ -156,6 +171,20 @@ mod tests {
             assert_eq!(Class::of(size), Class::all().find(|class| class.size() >= size), "{size}");
         }
         assert_eq!(Class::of(CLASS_LIMIT + 1), None);
+    }
+
+    #[test]
+    fn alignments_above_a_granule_have_aligned_slabs_up_to_64_kib() {
+        let slab = |size, align| {
+            Class::aligned(size, align).map(|class| (class.size(), class.slab_align()))
+        };
+        assert_eq!(slab(0, 32 << 10), Some((32 << 10, 32 << 10)));
+        assert_eq!(slab(32 << 10, 32 << 10), Some((32 << 10, 32 << 10)));
+        assert_eq!(slab((32 << 10) + 1, 32 << 10), Some((64 << 10, 64 << 10)));
+        assert_eq!(slab(1, 64 << 10), Some((64 << 10, 64 << 10)));
+        for (size, align) in [((64 << 10) + 1, 32 << 10), (1, 128 << 10), (usize::MAX, 1 << 63)] {
+            assert_eq!(slab(size, align), None);
+        }
     }
 
     #[test]

@@ -81,7 +81,7 @@ impl Store {
     /// Thread caches take the blocks of a `cacheable` slab without asking whose it is.
     pub fn take_slab(class: Class, fill: Fill, cacheable: bool) -> Option<&'static Span> {
         let mut store = Self::lock();
-        let claim = store.place(class.shape().slab_length(), GRANULE, fill)?;
+        let claim = store.place(class.shape().slab_length(), class.slab_align(), fill)?;
         let span = store.space.record(claim.pages, State::Slab);
         span.set_class(class);
         for granule in (span.start()..span.end()).step_by(GRANULE) {

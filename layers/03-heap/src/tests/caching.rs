@@ -36,7 +36,7 @@ fn only_a_brisk_thread_caches_large_blocks() {
 fn an_aligned_block_comes_from_the_fast_path() {
     let _alone = alone();
     Gate::Main.open();
-    for (size, align) in [(1, 64), (5000, 4096), (40_000, 16 << 10)] {
+    for (size, align) in [(1, 64), (5000, 4096), (40_000, 16 << 10), (100, 64 << 10)] {
         churn(size, align, 20);
         let block = Gate::Main.pop_aligned(size, align).expect("one is cached");
         assert!(block.addr().get().is_multiple_of(align));
