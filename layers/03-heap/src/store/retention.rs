@@ -9,7 +9,7 @@ use core::time::Duration;
 const FLOOR: usize = 8 << 20;
 /// Each byte that was needed again earns this many, so that a steady churn soon stops purging.
 const EARNINGS: usize = 4;
-const LEAST_SLACK: usize = 16 << 20;
+const LEAST_SLACK: usize = 10 << 20;
 const MAX_EARNED: usize = 256 << 20;
 /// Less free memory than this is not worth a system call.
 pub const TRIFLE: usize = 1 << 20;
