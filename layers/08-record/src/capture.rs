@@ -98,30 +98,38 @@ mod tests {
     use super::*;
     use core::hint::black_box;
 
-    struct Capture {
-        stack: StackId,
-        was_foreseen: bool,
-        was_known: bool,
+    /// Takes a stack, and tells whether it was spared the walk.
+    type Probe = unsafe fn(Frame) -> (StackId, bool);
+
+    unsafe fn was_known(here: Frame) -> (StackId, bool) {
+        // SAFETY: the caller's own frame.
+        unsafe {
+            let was_known = memo::recall(here).is_ok();
+            assert_eq!(capture_from(here), walk_from(here));
+            (capture_from(here), was_known)
+        }
+    }
+
+    /// Takes the stack only once, since each capture is a step in the forecast.
+    unsafe fn was_foreseen(here: Frame) -> (StackId, bool) {
+        // SAFETY: the caller's own frame.
+        unsafe {
+            let foreseen = memo::foresee(here);
+            let stack = foreseen.unwrap_or_else(|| capture_from(here));
+            assert_eq!(stack, walk_from(here));
+            (stack, foreseen.is_some())
+        }
     }
 
     /// Reaches the bottom by the path that `turns` spells, through frames of two sizes.
     #[inline(never)]
-    fn descend<const PAD: usize>(turns: u32) -> Capture {
+    fn descend<const PAD: usize>(turns: u32, probe: Probe) -> (StackId, bool) {
         let pad = black_box([0u8; PAD]);
         let found = match turns {
-            1 => {
-                let here = Frame::here();
-                // SAFETY: this function's own frame.
-                unsafe {
-                    let foreseen = memo::foresee(here);
-                    let known = foreseen.or_else(|| memo::recall(here).ok());
-                    let stack = known.unwrap_or_else(|| capture_from(here));
-                    assert_eq!(stack, walk_from(here));
-                    Capture { stack, was_foreseen: foreseen.is_some(), was_known: known.is_some() }
-                }
-            }
-            _ if turns & 1 == 0 => descend::<8>(turns >> 1),
-            _ => descend::<200>(turns >> 1),
+            // SAFETY: this function's own frame.
+            1 => unsafe { probe(Frame::here()) },
+            _ if turns & 1 == 0 => descend::<8>(turns >> 1, probe),
+            _ => descend::<200>(turns >> 1, probe),
         };
         black_box(&pad);
         found
@@ -134,7 +142,7 @@ mod tests {
         let mut known = 0;
         for round in 0..black_box(6) {
             for turns in 1024..2048 {
-                let Capture { stack, was_known, .. } = descend::<8>(turns);
+                let (stack, was_known) = descend::<8>(turns, was_known);
                 stacks.insert(stack.get());
                 known += usize::from(was_known && black_box(round) == 5);
             }
@@ -148,7 +156,7 @@ mod tests {
         // The first stack leads to one that is just as deep, and to a deeper one, by turns.
         const CYCLE: [u32; 4] = [0b1_0011, 0b1_1001, 0b1_0011, 0b1_1111];
         let turns = CYCLE.iter().cycle().take(black_box(2000));
-        let foreseen = turns.filter(|&&turns| descend::<8>(turns).was_foreseen).count();
+        let foreseen = turns.filter(|&&turns| descend::<8>(turns, was_foreseen).1).count();
         assert!(foreseen > 1900, "only {foreseen} stacks were foreseen");
     }
 }
