@@ -42,12 +42,21 @@ pub fn is_before_constructors() -> bool {
     unsafe { environ.is_null() }
 }
 
+/// The program's arguments on the initial stack. A null follows them.
+pub fn initial_arguments() -> *const [*const c_char] {
+    // SAFETY: the initial stack holds argc, the arguments, a null, and the environment.
+    unsafe { core::ptr::slice_from_raw_parts(__libc_stack_end.add(1).cast(), *__libc_stack_end) }
+}
+
+/// The variables on the initial stack, up to a null.
+pub fn initial_variables() -> *const *const c_char {
+    let arguments = initial_arguments();
+    arguments.cast::<*const c_char>().wrapping_add(arguments.len() + 1)
+}
+
 fn entries() -> impl Iterator<Item = &'static CStr> {
-    // SAFETY: the loader allocates before libc sets `environ`. The initial stack then holds
-    // argc, the arguments, a null, and the environment.
-    let mut next = unsafe {
-        if environ.is_null() { __libc_stack_end.add(*__libc_stack_end + 2).cast() } else { environ }
-    };
+    // SAFETY: reads one word. The loader allocates before libc sets it.
+    let mut next = if is_before_constructors() { initial_variables() } else { unsafe { environ } };
     // SAFETY: either list holds C strings and ends with a null.
     core::iter::from_fn(move || unsafe {
         let entry = (*next).as_ref()?;

@@ -108,7 +108,7 @@ pub fn defines_entry_points() -> bool {
     operator_bindings().is_some()
 }
 
-fn is_opnews(address: usize) -> bool {
+pub(crate) fn is_opnews(address: usize) -> bool {
     let [start, end] = own_entry_points();
     (start..end).contains(&address)
         || (GUEST[0].load(Relaxed)..GUEST[1].load(Relaxed)).contains(&address)

@@ -4,7 +4,7 @@ use crate::MapsLine;
 use crate::log::Log;
 use crate::recorder::Writer;
 use arrayvec::ArrayString;
-use core::ffi::{CStr, c_char};
+use core::ffi::CStr;
 use core::fmt::Write;
 use core::sync::atomic::Ordering::Relaxed;
 use opnew_format::{DIRECTORY_VARIABLE, Header, Kind, RECORD_EXTENSION};
@@ -14,10 +14,6 @@ use rustix::process::{Pid, getpid, getppid};
 
 pub const PATH_MAX: usize = libc::PATH_MAX as usize;
 const MAX_ARGUMENT_BYTES: usize = 32 << 10;
-
-unsafe extern "C" {
-    static __libc_stack_end: *const usize;
-}
 
 /// The moment at which a process opens its record.
 pub struct Birth {
@@ -67,10 +63,7 @@ fn arguments() -> &'static [u8] {
     // SAFETY: the initial stack holds argc and then that many pointers. A program may reorder or
     // replace them, so only strings that still lie end to end are taken.
     unsafe {
-        let pointers = core::slice::from_raw_parts(
-            __libc_stack_end.add(1).cast::<*const c_char>(),
-            *__libc_stack_end,
-        );
+        let pointers = &*opnew_sys::environment::initial_arguments();
         let Some(&start) = pointers.first().filter(|start| !start.is_null()) else { return &[] };
         let mut length = 0;
         while length < MAX_ARGUMENT_BYTES && pointers.contains(&start.add(length)) {

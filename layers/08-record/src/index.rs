@@ -53,7 +53,7 @@ impl Index {
     pub fn prefetch(&self, key: u64) {
         let slots = self.slots();
         let slot = slots.as_ptr().wrapping_add(key as usize & slots.len().wrapping_sub(1));
-        opnew_sys::prefetch(slot as usize, 1);
+        opnew_sys::prefetch(slot as usize);
     }
 
     /// Adds or replaces an entry. `None` if memory has run out.

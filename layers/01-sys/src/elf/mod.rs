@@ -73,7 +73,8 @@ pub fn foreign_symbol(name: &CStr) -> Option<usize> {
     find_module(|module| module.symbol(name).filter(|_| !module.is_own()))
 }
 
-fn file_name(path: &CStr) -> &[u8] {
+/// What follows the last slash.
+pub fn file_name(path: &CStr) -> &[u8] {
     path.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default()
 }
 

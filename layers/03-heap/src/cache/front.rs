@@ -153,15 +153,17 @@ impl Gate {
     /// As [`Gate::pop`], for any size.
     #[inline(always)]
     pub fn pop_any(self, size: usize) -> Option<NonNull<u8>> {
-        let front = self.front();
-        // SAFETY: the front is this thread's.
-        unsafe { front.pop(front.bin(Class::of(size)?)) }
+        self.pop_class(Class::of(size)?)
     }
 
     /// As [`Gate::pop_any`], at a multiple of `align`.
     #[inline(always)]
     pub fn pop_aligned(self, size: usize, align: usize) -> Option<NonNull<u8>> {
-        let class = align.is_power_of_two().then(|| Class::aligned(size, align))??;
+        self.pop_class(align.is_power_of_two().then(|| Class::aligned(size, align))??)
+    }
+
+    #[inline(always)]
+    fn pop_class(self, class: Class) -> Option<NonNull<u8>> {
         let front = self.front();
         // SAFETY: the front is this thread's.
         unsafe { front.pop(front.bin(class)) }

@@ -27,6 +27,10 @@ fn operator(form: Form, align: usize, names: [&CStr; 2]) -> Option<Operator> {
     unsafe { core::mem::transmute::<usize, Option<Operator>>(found.load(Relaxed)) }
 }
 
+pub(super) fn has_sanitizer() -> bool {
+    bound_address!("__sanitizer_get_allocated_size").is_some()
+}
+
 impl Debugger {
     pub fn is_present() -> bool {
         Self::functions().is_some()
@@ -47,7 +51,7 @@ impl Foreign for Debugger {
     fn functions() -> Option<&'static Functions> {
         static SANITIZER: Functions = Functions::new();
         static VALGRIND: Functions = Functions::new();
-        if bound_address!("__sanitizer_get_allocated_size").is_some() {
+        if has_sanitizer() {
             let names = [
                 c"__interceptor_memalign",
                 c"__interceptor_free",

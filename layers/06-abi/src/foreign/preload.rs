@@ -4,16 +4,13 @@
 //! constructor. The executable may wrap any of libc's functions, and is not relocated yet. So an
 //! ordinary program is recognised by bound addresses alone, with no call.
 
+use super::debugger::has_sanitizer;
 use super::incumbent::hidden_rivals_call;
 use crate::replacements;
 use core::fmt::Arguments;
 use opnew_sys::syscall::syscall;
-use opnew_sys::{bound_address, environment, stderr};
+use opnew_sys::{bound_address, elf, environment, stderr};
 use rustix::fs::{CWD, readlinkat_raw};
-
-unsafe extern "C" {
-    static __libc_stack_end: *const usize;
-}
 
 /// One of the libraries, by the name of its file.
 #[derive(Clone, Copy)]
@@ -22,7 +19,7 @@ pub struct Preload(pub &'static str);
 impl Preload {
     /// For a library with string functions of its own, which no sanitizer gets on with.
     pub fn yield_to_any_sanitizer(self) {
-        if bound_address!("__sanitizer_get_allocated_size").is_some() {
+        if has_sanitizer() {
             self.restart_without(format_args!("it is built with a sanitizer"));
         }
     }
@@ -49,8 +46,7 @@ impl Preload {
 
     /// For a tool's constructor. Valgrind would take every block of the program that it starts.
     pub fn yield_to_valgrind(self) {
-        let name = environment::executed_name().to_bytes().rsplit(|&byte| byte == b'/').next();
-        if name == Some(b"valgrind") && self.withdraw() {
+        if elf::file_name(environment::executed_name()) == b"valgrind" && self.withdraw() {
             stderr::write(format_args!(
                 "opnew: leaving the program that Valgrind runs to Valgrind\n"
             ));
@@ -70,12 +66,11 @@ impl Preload {
         stderr::write(format_args!("opnew: running {name:?} without opnew, because {reason}\n"));
         let mut path = [0; libc::PATH_MAX as usize + 1];
         let _ = readlinkat_raw(CWD, c"/proc/self/exe", &mut path[..libc::PATH_MAX as usize]);
-        // SAFETY: the initial stack holds argc, the arguments, a null, and the environment.
-        unsafe {
-            let [arguments, variables] =
-                [1, *__libc_stack_end + 2].map(|index| __libc_stack_end.add(index) as usize);
-            let _ = syscall(libc::SYS_execve, [path.as_ptr() as usize, arguments, variables]);
-        }
+        let arguments = environment::initial_arguments().addr();
+        let variables = environment::initial_variables().addr();
+        // SAFETY: the path ends with a zero, and both lists with a null.
+        let _ =
+            unsafe { syscall(libc::SYS_execve, [path.as_ptr() as usize, arguments, variables]) };
     }
 
     /// Takes the library out of `LD_PRELOAD`, and returns whether it was there. Edits the variable
@@ -90,8 +85,7 @@ impl Preload {
 }
 
 fn has_first_malloc() -> bool {
-    let [start, end] = replacements::own_entry_points();
-    (start..end).contains(&(replacements::bound_malloc() as usize))
+    replacements::is_opnews(replacements::bound_malloc() as usize)
 }
 
 /// The loader splits the list at spaces and colons, and skips empty entries.

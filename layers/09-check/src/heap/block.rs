@@ -120,7 +120,7 @@ impl Slot {
     #[inline(always)]
     pub fn prefetch(self) {
         for address in [&raw const *self.record as usize, self.start(), self.start() + 63] {
-            opnew_sys::prefetch(address, 1);
+            opnew_sys::prefetch(address);
         }
     }
 }
